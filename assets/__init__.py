@@ -1,0 +1,1 @@
+"""Dagster's view of the steps. No computation belongs here."""

@@ -1,0 +1,35 @@
+"""Genomic selection for plant-breeding programmes."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from gsplatform.errors import InputError as InputError
+    from gsplatform.inputs.genotype_files import read_genotypes as read_genotypes
+    from gsplatform.markers.genotypes import Genotypes as Genotypes
+    from gsplatform.markers.quality import filter_markers as filter_markers
+    from gsplatform.markers.relationship import kinship as kinship
+    from gsplatform.models.fitting import fit as fit
+    from gsplatform.programme.programme import Programme as Programme
+
+# Imported on first use, so that `gsplatform sql` does not wait for SciPy.
+_HOMES = {
+    "Genotypes": "markers.genotypes",
+    "InputError": "errors",
+    "Programme": "programme.programme",
+    "filter_markers": "markers.quality",
+    "fit": "models.fitting",
+    "kinship": "markers.relationship",
+    "read_genotypes": "inputs.genotype_files",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'gsplatform' has no attribute {name!r}")
+    return getattr(import_module(f"gsplatform.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

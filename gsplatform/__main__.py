@@ -1,0 +1,3 @@
+from gsplatform.cli.main import main
+
+main()

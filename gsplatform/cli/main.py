@@ -1,0 +1,162 @@
+"""The commands."""
+
+import io
+import os
+import shlex
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Context, Option
+
+from gsplatform.cli.output import WRITERS, printable
+from gsplatform.errors import InputError
+from gsplatform.programme.programme import Programme
+from gsplatform.store.query import query
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+Format = StrEnum("Format", list(WRITERS))  # type: ignore[misc]
+
+
+def _say(text: object) -> None:
+    print(printable(str(text)))
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(version("gsplatform"))
+        raise typer.Exit
+
+
+@app.callback()
+def options(
+    context: Context,
+    folder: Annotated[Path, Option("-C", metavar="DIR", help="The programme's folder.")] = Path(),
+    _: Annotated[bool, Option("--version", callback=_print_version, is_eager=True, help="Show the version.")] = False,
+) -> None:
+    """Genomic selection for plant-breeding programmes. To see it work: gsplatform demo DIR"""
+    context.obj = folder
+
+
+@app.command()
+def demo(folder: Annotated[Path, Argument(metavar="DIR")], seed: Annotated[int, Option(min=0)] = 1) -> None:
+    """Simulate a small programme in a new folder, and run it."""
+    from gsplatform.cli.progress import progress_bar
+    from gsplatform.programme.demo import BEST_CANDIDATES, create_demo
+
+    with progress_bar() as progress:
+        progress("Simulating five cycles", 0)
+        programme = create_demo(folder, seed)
+        summary = programme.run(progress=progress)
+    _say(f"{summary}\n\nThe best untested candidates for yield")
+    with query(programme.store, BEST_CANDIDATES) as result:
+        WRITERS["table"](result)
+    start = f"gsplatform -C {shlex.quote(str(folder))}"
+    _say(
+        f"""
+Try next
+  {start} sql "SELECT cycle, trait, predictive_ability, accuracy FROM validation"
+  {start} sql "SELECT line, trait, value, excluded_reason, source_file, source_row FROM phenotypes WHERE excluded_reason IS NOT NULL"
+  {start} serve
+Or correct a plot in {folder / "inputs" / "trials"}, and see what `{start} status` and `run` make of it.
+The simulation's true values are in {folder / "true_values.csv"}."""
+    )
+
+
+@app.command()
+def init(
+    folder: Annotated[Path, Argument(metavar="DIR")],
+    trials: Annotated[list[Path], Option(help="A trial file, or a folder of them. Repeat for more.")],
+    genotypes: Annotated[
+        list[Path] | None, Option(help="A genotype file, or a folder of them. Repeat for more.")
+    ] = None,
+    maps: Annotated[list[Path] | None, Option("--map", help="Markers' chromosomes and positions.")] = None,
+    pedigree: Annotated[Path | None, Option(help="Each line's parents.")] = None,
+    aliases: Annotated[Path | None, Option(help="Names that are one line: columns alias and line.")] = None,
+    ploidy: Annotated[int | None, Option(help="Proved from the genotypes if not given.")] = None,
+    column: Annotated[list[str] | None, Option(metavar="ROLE=HEADER", help="Say what a column is.")] = None,
+    missing: Annotated[list[str] | None, Option(metavar="TEXT", help="A further code for no value.")] = None,
+    model: Annotated[str, Option(metavar="NAME", help="The genomic model.")] = "auto",
+) -> None:
+    """Start a programme: copy your files into it, and draft its settings."""
+    columns: dict[str, list[str]] = {}
+    for statement in column or []:
+        role, equals, header = (part.strip() for part in statement.partition("="))
+        if not equals:
+            raise InputError(f"--column {statement} needs a role and a header, as in --column line=Variety.")
+        columns.setdefault(role.lower(), []).extend(filter(None, [header]))
+    programme = Programme.init(
+        folder,
+        trials=trials,
+        genotypes=genotypes or [],
+        maps=maps or [],
+        pedigree=pedigree,
+        aliases=aliases,
+        ploidy=ploidy,
+        columns=columns,
+        missing=missing or [],
+        model=model,
+    )
+    _say("\n".join(programme.notes))
+    _say(
+        f"\nIf any of that is wrong, edit {folder / 'gsplatform.toml'}. Then: gsplatform -C {shlex.quote(str(folder))} run"
+    )
+
+
+@app.command()
+def run(
+    context: Context,
+    rebuild: Annotated[bool, Option("--rebuild", help="After an upgrade, remake earlier cycles too.")] = False,
+    accept_removal: Annotated[bool, Option("--accept-removal", help="Go on although records are gone.")] = False,
+    reason: Annotated[str, Option(help="Why they are gone, for the journal.")] = "",
+) -> None:
+    """Bring every cycle up to date."""
+    from gsplatform.cli.progress import progress_bar
+
+    programme = Programme(context.obj)
+    with progress_bar() as progress:
+        summary = programme.run(rebuild=rebuild, accept_removal=reason if accept_removal else None, progress=progress)
+    _say(summary)
+
+
+@app.command()
+def status(context: Context) -> None:
+    """Say which cycles are current, stale or failed, and why."""
+    _say(Programme(context.obj).status())
+
+
+@app.command()
+def sql(
+    context: Context,
+    statement: Annotated[str, Argument(metavar="QUERY")],
+    output_format: Annotated[Format, Option("--format")] = Format("table"),  # noqa: B008
+) -> None:
+    """Query the results. Try SHOW TABLES."""
+    with query(Programme(context.obj).store, statement) as result:
+        WRITERS[output_format](result)
+
+
+@app.command()
+def serve(context: Context, port: Annotated[int, Option(min=1, max=65535)] = 3000) -> None:
+    """Show the asset graph, versions and checks in Dagster's UI, on 127.0.0.1."""
+    programme = Programme(context.obj)
+    print(f"Starting Dagster at http://127.0.0.1:{port}. Stop it with Ctrl+C.", file=sys.stderr)
+    raise typer.Exit(programme.serve(port))
+
+
+def main() -> None:
+    """Run a command. A user's mistake gets its message, and no traceback."""
+    # Redirected output is otherwise in the system's code page on Windows, which lacks many names' letters.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
+    try:
+        app(prog_name="gsplatform")
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)
+    except (InputError, OSError) as error:
+        sys.exit(printable(str(error)))

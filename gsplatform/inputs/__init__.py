@@ -1,0 +1,1 @@
+"""Settings, and users' files turned into tables and matrices."""

@@ -1,0 +1,71 @@
+"""Genotype files of any format."""
+
+import warnings
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from gsplatform.arrays import blocks
+from gsplatform.errors import InputError, some_of
+from gsplatform.inputs.batch import Batch, Hints
+from gsplatform.inputs.genotype_table import read_table
+from gsplatform.inputs.settings import FileOptions
+from gsplatform.inputs.text import Source, place
+from gsplatform.markers.consensus import consensus
+from gsplatform.markers.genotypes import Genotypes, is_missing
+
+
+def read_batch(source: Source, hints: Hints) -> Batch:
+    """Read one file. Dosages are not yet checked against the ploidy."""
+    return read_table(source, hints).checked()
+
+
+def stray_dosages(samples: Genotypes) -> pd.DataFrame:
+    """Return, for each sample, its first dosage outside 0 to the ploidy and the marker's position, if any."""
+    strays = pd.DataFrame({"dosage": np.nan, "marker": -1}, index=range(len(samples.lines)))
+    for rows in blocks(*samples.calls.shape):
+        calls = samples.calls[rows]
+        if calls.min() >= 0 and calls.max() <= samples.ploidy:
+            continue
+        outside = ((calls < 0) | (calls > samples.ploidy)) & ~is_missing(calls)
+        found = np.flatnonzero(outside.any(axis=1))
+        columns = outside[found].argmax(axis=1)
+        strays.loc[found + rows.start, "dosage"] = calls[found, columns].astype(float)
+        strays.loc[found + rows.start, "marker"] = columns
+    return strays
+
+
+def read_genotypes(
+    path: str | Path,
+    *,
+    ploidy: int | None = None,
+    missing: str | Iterable[str] = (),
+    lines: Literal["rows", "columns"] | None = None,
+    coding: Literal["dosage", "-1/0/1", "0/1"] | None = None,
+) -> Genotypes:
+    """Read a genotype file, plain or gzipped. Samples that bear one name become their consensus.
+
+    Ploidy, layout and coding are proved from the file unless given. `missing` lists further codes for no call.
+    """
+    codes = [
+        str(code) for code in (missing if isinstance(missing, Iterable) and not isinstance(missing, str) else [missing])
+    ]
+    batch = read_batch(Source.at(path), Hints(FileOptions(lines=lines, coding=coding), ploidy, codes))
+    samples = batch.samples
+    for sample, dosage, marker in stray_dosages(samples).dropna().itertuples():
+        row = batch.sample_rows[sample] if batch.sample_rows else batch.marker_rows and batch.marker_rows[marker]
+        raise InputError(
+            f"{place(batch.file, row=row or None)}: the call of {samples.lines[sample]} at {samples.markers[marker]} "
+            f'is {dosage:g}, outside 0 to {samples.ploidy}. Correct it, or pass missing=["{dosage:g}"] or the ploidy.'
+        )
+    merged = consensus(samples)
+    left_out = [finding.subject for finding in batch.findings if finding.severity == "excluded"]
+    if left_out:
+        reasons = dict.fromkeys(finding.reason for finding in batch.findings if finding.severity == "excluded")
+        warnings.warn(f"{batch.file}: left out the markers {some_of(left_out)}: {some_of(reasons)}.", stacklevel=2)
+    if len(lost := samples.lines.difference(merged.genotypes.lines)):
+        warnings.warn(f"{batch.file}: left out {some_of(lost)}, whose repeat samples cannot be one line.", stacklevel=2)
+    return merged.genotypes

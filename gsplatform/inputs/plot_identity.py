@@ -1,0 +1,146 @@
+"""Which records are of one trial, and which of one plot. Equal values alone never decide it."""
+
+import pandas as pd
+
+from gsplatform.errors import InputError
+from gsplatform.findings import Finding
+from gsplatform.inputs.settings import Settings
+
+PLACES = (["plot"], ["row", "col"], ["plot", "rep", "block"], ["row", "col", "rep", "block"])
+MOST_CLASHES = 0.05
+TRIAL = ["cycle", "trial"]
+ORIGIN = ["source_file", "source_sheet", "source_row"]
+
+
+def joined(frame: pd.DataFrame, columns: list[str]) -> pd.Series:
+    """Join some columns into one text key."""
+    first, *rest = (frame[column].astype("str").fillna("") for column in columns)
+    return first.str.cat(rest, sep="\x1f") if rest else first
+
+
+def identify_plots(records: pd.DataFrame) -> tuple[pd.DataFrame, list[Finding]]:
+    """Add `trial`, unique in its cycle, and `plot_key`, unique in its trial."""
+    sites = records["location"].mask(records["location"] == "").groupby([records["cycle"], records["trial_name"]])
+    apart = (sites.transform("nunique") > 1) & (records["location"] != "")
+    records = records.assign(
+        trial=records["trial_name"].mask(apart, records["trial_name"] + " @ " + records["location"]),
+        table=joined(records, ORIGIN[:2]),
+    )
+    parts, findings = [], []
+    for (cycle, trial), plots in records.groupby(TRIAL):
+        fields = _fields(plots)
+        if len(fields) > 1:
+            fields = _named_apart(trial, fields)
+            reason = f"in {cycle}, files give this name to different layouts, so it is {len(fields)} trials"
+            findings.append(Finding("trial", trial, "warning", "one name, two fields", reason))
+        parts += [field.assign(plot_key=_plot_keys(field), location=field["location"].max()) for field in fields]
+    return pd.concat(parts).sort_index(), findings
+
+
+def _place(plots: pd.DataFrame) -> list[str] | None:
+    """Return the fewest columns that tell the plots apart."""
+    plots = plots.drop_duplicates(["line", "plot", "rep", "block", "row", "col"])
+    clashes = {}
+    for at, columns in enumerate(PLACES):
+        placed = plots.dropna(subset=columns[: 1 + (columns[0] == "row")])
+        if len(placed) >= 0.9 * len(plots):
+            entries = placed.groupby(joined(placed, columns))[["line", "rep", "block"]].nunique()
+            clashes[at] = (entries > 1).any(axis=1).mean()
+            if not clashes[at]:
+                return columns
+    best = min(clashes, key=clashes.__getitem__, default=None)
+    return PLACES[best] if best is not None and clashes[best] <= MOST_CLASHES else None
+
+
+def _fields(plots: pd.DataFrame) -> list[pd.DataFrame]:
+    """Split a trial's records where tables put different lines in the same places."""
+    if plots["table"].nunique() == 1:
+        return [plots]
+    fields: list[pd.DataFrame] = []
+    for _, table in plots.groupby("table"):
+        at = next((at for at, field in enumerate(fields) if not _contradict(field, table)), None)
+        if at is None:
+            fields.append(table)
+        else:
+            fields[at] = pd.concat([fields[at], table])
+    return fields
+
+
+def _contradict(first: pd.DataFrame, second: pd.DataFrame) -> bool:
+    for columns in PLACES[:2]:
+        keys = [
+            *columns,
+            *(name for name in ("rep", "block") if first[name].notna().all() and second[name].notna().all()),
+        ]
+        left, right = (part.dropna(subset=columns).drop_duplicates(keys) for part in (first, second))
+        both = left.merge(right, on=keys)
+        if len(both) and (both["line_x"] != both["line_y"]).mean() > 0.5:
+            return True
+    return False
+
+
+def _named_apart(trial: str, fields: list[pd.DataFrame]) -> list[pd.DataFrame]:
+    """Tell fields apart by their traits if they share none, since files get renamed; otherwise by file."""
+    traits = [sorted(set(field["trait"])) for field in fields]
+    tags = [names[0] for names in traits]
+    if len({name for names in traits for name in names}) < sum(map(len, traits)):
+        tags = [field["table"].min().removeprefix("inputs/trials/").replace("\x1f", " ").strip() for field in fields]
+    return [field.assign(trial=f"{trial} ({tag})") for field, tag in zip(fields, tags, strict=True)]
+
+
+def _plot_keys(plots: pd.DataFrame) -> pd.Series:
+    """Key plots by their place. Those with none go by line and replicate, numbered within their table."""
+    design = [name for name in ("rep", "block") if plots[name].notna().groupby(plots["table"]).any().all()]
+    entry = joined(plots, ["line", *design])
+    wide = plots.groupby(ORIGIN, dropna=False)["trait"].transform("size").gt(1).any()
+    # Rows are numbered by their values, so that their order in the file does not matter.
+    if wide:
+        values = plots.pivot(index=["table", "source_row"], columns="trait", values="value")
+        ranks = values.sort_values(list(values.columns)).assign(**{"\0rank": range(len(values))})["\0rank"]
+        rank = pd.Series(ranks.loc[pd.MultiIndex.from_frame(plots[["table", "source_row"]])].to_numpy(), plots.index)
+        number = rank.groupby([plots["table"], entry]).rank(method="dense")
+    else:
+        number = plots["value"].groupby([plots["table"], entry, plots["trait"]]).rank(method="first")
+    keys = entry + "\x1f#" + number.astype(int).astype("str")
+    if (columns := _place(plots)) is not None:
+        placed = plots[columns[: 1 + (columns[0] == "row")]].notna().all(axis=1)
+        keys = keys.mask(placed, joined(plots, columns))
+    return keys
+
+
+def count_once(records: pd.DataFrame, settings: Settings) -> pd.DataFrame:
+    """Give a `passed_over` reason to second copies, and to repeated measures once a record combines them.
+
+    Two different values for one plot both stay, and fail the check on keys.
+    """
+    records = records.sort_values(ORIGIN, kind="stable", ignore_index=True)
+    rules = records["trait"].map({name: trait.repeated for name, trait in settings.traits.items()})
+    plot = [*TRIAL, "trait", "plot_key"]
+    same = [*plot, "line", "value"]
+    visit = records.groupby([*same, "time", "table"], dropna=False).cumcount().where(rules.notna(), 0)
+    measures = records.assign(visit=visit, time=records["time"].where(rules.notna()))
+    copies = measures.duplicated([*same, "time", "visit"])
+    reasons = pd.Series(None, index=records.index, dtype="str").mask(records["line"] == "", "it has no line name")
+    records = records.assign(passed_over=reasons.mask(copies, "second copy of a plot that was read already"))
+
+    counted = records[records["passed_over"].isna() & rules.notna()]
+    repeats = counted[counted.duplicated([*plot, "line"], keep=False)]
+    combined = []
+    for rule, rows in repeats.groupby(rules):
+        if rule in ("first", "last"):
+            rows = _in_time_order(rows, rule)
+        by_plot = rows.groupby([*plot, "line"])
+        combined.append(rows.assign(value=by_plot["value"].transform(rule), se=float("nan"))[by_plot.cumcount() == 0])
+        records.loc[rows.index, "passed_over"] = f"repeated measure; the plot counts by their {rule}"
+    return pd.concat([records, *combined], ignore_index=True)
+
+
+def _in_time_order(rows: pd.DataFrame, rule: str) -> pd.DataFrame:
+    times = pd.to_datetime(rows["time"], format="ISO8601", utc=True, errors="coerce")
+    if times.isna().any():
+        file, row, trait = rows.loc[times.isna().idxmax(), ["source_file", "source_row", "trait"]]
+        raise InputError(
+            f'{file}, row {row}: {trait} has repeated = "{rule}", which needs a timestamp such as 2024-06-30 '
+            "on each measure. Add one, or choose another rule."
+        )
+    return rows.assign(time=times).sort_values(["time", "value"]).assign(time=rows["time"])

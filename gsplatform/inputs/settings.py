@@ -1,0 +1,157 @@
+"""gsplatform.toml: the only settings of a programme."""
+
+import re
+import tomllib
+from fnmatch import fnmatchcase
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from gsplatform.errors import InputError
+from gsplatform.inputs.text import Source, read_text
+
+SETTINGS_FILE = "gsplatform.toml"
+Role = Literal[
+    "line", "trial", "environment", "cycle", "location", "plot", "check", "rep", "block", "row", "col",
+    "trait", "value", "se", "time",
+]  # fmt: skip
+Item = TypeVar("Item")
+OneOrMore = Annotated[list[Item], BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])]
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class Section(BaseModel):
+    """A misspelt key is an error, never a silent default."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False)
+
+
+class Trait(Section):
+    """Where a trait's values are, and how to treat them."""
+
+    columns: OneOrMore[str] = []
+    factors: dict[str, float] = {}
+    formula: str | None = None
+    unit: str = ""
+    min: float | None = None
+    max: float | None = None
+    repeated: Literal["mean", "median", "min", "max", "sum", "first", "last"] | None = None
+    covariates: OneOrMore[str] = []
+    model: str | None = None
+
+
+class FileOptions(Section):
+    """What cannot be proved from a file itself."""
+
+    cycle: str | None = None
+    trial: str | None = None
+    decimal: Literal[".", ","] | None = None
+    sheets: OneOrMore[str] | None = None
+    lines: Literal["rows", "columns"] | None = None
+    coding: Literal["dosage", "-1/0/1", "0/1"] | None = None
+    alleles: Literal["same", "swapped"] | None = None
+    field: Literal["GT", "DS"] | None = None
+
+
+class Rename(Section):
+    """A pattern rule for line names."""
+
+    pattern: re.Pattern[str]
+    to: str
+
+
+class PlotRule(Section):
+    """Some plots, and why they are excluded or kept."""
+
+    reason: str = Field(min_length=1)
+    trial: str
+    cycle: str | None = None
+    trait: str | None = None
+    line: str | None = None
+    plot: str | None = None
+    rep: str | None = None
+    block: str | None = None
+    row: int | None = None
+    col: int | None = None
+
+
+class Samples(Section):
+    """Filters on genotyped samples."""
+
+    min_call_rate: Share = 0.2
+    max_heterozygosity: Share = 1.0
+
+
+class Markers(Section):
+    """Filters on markers, judged on each model's training lines."""
+
+    min_maf: Annotated[float, Field(ge=0, le=0.5)] = 0.01
+    min_call_rate: Share = 0.2
+    max_heterozygosity: Share = 1.0
+    min_overlap: Share = 0.1
+
+
+class Trials(Section):
+    """The analysis of each trial."""
+
+    spatial: bool = True
+    outlier_limit: Annotated[float, Field(gt=0)] | Literal["auto"] = "auto"
+    min_heritability: Share = 0.0
+
+
+class Settings(Section):
+    """All of gsplatform.toml."""
+
+    ploidy: int = Field(2, ge=1, le=12)
+    model: str = "auto"
+    missing: OneOrMore[str] = []
+    cycles: list[str] = []
+    cycle_pattern: re.Pattern[str] | None = None
+    columns: dict[Role, OneOrMore[str]] = {}
+    traits: dict[str, Trait] = {}
+    files: dict[str, FileOptions] = {}
+    rename: list[Rename] = []
+    exclude: list[PlotRule] = []
+    keep: list[PlotRule] = []
+    samples: Samples = Samples()
+    markers: Markers = Markers()
+    trials: Trials = Trials()
+
+    def for_file(self, name: str) -> FileOptions:
+        """Return the options of every `files` entry that matches the end of a path."""
+        merged: dict[str, Any] = {}
+        for pattern, options in self.files.items():
+            if file_matches(name, pattern):
+                merged |= options.model_dump(exclude_none=True)
+        return FileOptions(**merged)
+
+
+def file_matches(name: str, pattern: str) -> bool:
+    """Tell whether a path ends with a name, or with a pattern such as `2024/*.csv`."""
+    return f"/{name}".endswith(f"/{pattern}") or fnmatchcase(f"/{name}", f"*/{pattern}")
+
+
+def file_setting(name: str, line: str) -> str:
+    """Say what to add to the settings for one file."""
+    return f'add {line} under [files."{name.removeprefix("inputs/")}"] in {SETTINGS_FILE}'
+
+
+def read_settings(source: Source) -> Settings:
+    """Read and check the settings."""
+    try:
+        return validate_settings(tomllib.loads(read_text(source)), source.name)
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f'{source.name}: {error}. Text needs quotes, as in model = "gblup".') from None
+
+
+def validate_settings(values: dict[str, Any], origin: str) -> Settings:
+    """Check settings, and say which of them is wrong."""
+    try:
+        return Settings.model_validate(values)
+    except ValidationError as error:
+        problems = [
+            ".".join(str(part) for part in problem["loc"] if part != "[key]")
+            + (": there is no such setting" if problem["type"] == "extra_forbidden" else f": {problem['msg']}")
+            for problem in error.errors()
+        ]
+        raise InputError(f"{origin}: {'; '.join(problems)}. Correct or remove it.") from None

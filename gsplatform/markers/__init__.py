@@ -1,0 +1,1 @@
+"""The genotype matrix, and what is computed from markers alone."""

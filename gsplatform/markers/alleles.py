@@ -1,0 +1,46 @@
+"""Whether two descriptions of a marker count the same allele."""
+
+import numpy as np
+import pandas as pd
+
+from gsplatform.arrays import AnyArray, BoolArray
+from gsplatform.markers.genotypes import is_missing, missing_value
+
+SAME, SWAPPED, UNRESOLVED = 1, -1, 0
+COMPLEMENTS = {"A": "T", "T": "A", "C": "G", "G": "C"}
+
+
+def orientation(reference: pd.DataFrame, panel: pd.DataFrame) -> AnyArray:
+    """Compare two panels of the same markers: SAME, SWAPPED or UNRESOLVED for each.
+
+    A marker whose alleles are not named on both sides counts as SAME. If any marker is on the other
+    strand, A/T and C/G markers are UNRESOLVED, since for them a change of strand looks like a swap.
+    """
+    ours, theirs = reference[["counted", "other"]].to_numpy(), panel[["counted", "other"]].to_numpy()
+    if np.array_equal(ours, theirs):
+        return np.full(len(panel), SAME, np.int8)
+    opposite = panel[["counted", "other"]].replace(COMPLEMENTS).to_numpy()
+    unnamed = (ours == "").all(axis=1) | (theirs == "").all(axis=1)
+    same, swapped = _agree(ours, theirs), _agree(ours, theirs[:, ::-1])
+    other_strand = _agree(ours, opposite), _agree(ours, opposite[:, ::-1])
+    flipped = ~(unnamed | same | swapped) & (other_strand[0] | other_strand[1])
+    ambiguous = flipped.any() & ((theirs[:, 0] == opposite[:, 1]) | (ours[:, 0] == opposite[:, 0]) & same)
+    ambiguous &= np.isin(theirs[:, 0], list(COMPLEMENTS))
+    rules = [unnamed, ambiguous, same, swapped, *other_strand]
+    return np.select(rules, [SAME, UNRESOLVED, SAME, SWAPPED, SAME, SWAPPED], UNRESOLVED).astype(np.int8)
+
+
+def _agree(ours: AnyArray, theirs: AnyArray) -> BoolArray:
+    """Tell where two pairs of alleles can be one pair. A batch in which a marker is fixed names one allele."""
+    compatible = ((ours == theirs) | (ours == "") | (theirs == "")).all(axis=1)
+    crossed = ((ours == theirs[:, ::-1]) & (ours != "")).any(axis=1)
+    return compatible & ~crossed
+
+
+def reorient(calls: AnyArray, signs: AnyArray, ploidy: int) -> AnyArray:
+    """Return calls that count the other allele where SWAPPED, and are missing where UNRESOLVED."""
+    if (signs == SAME).all():
+        return calls
+    turned = np.where((signs == SWAPPED) & ~is_missing(calls), ploidy - calls, calls)
+    turned[:, signs == UNRESOLVED] = missing_value(calls)
+    return turned

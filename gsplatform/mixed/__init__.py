@@ -1,0 +1,1 @@
+"""REML and BLUP, for trials and genomic models alike. Arrays only."""

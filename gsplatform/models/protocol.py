@@ -1,0 +1,97 @@
+"""What every genomic model offers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import ClassVar, Self
+
+import numpy as np
+import pandas as pd
+
+from gsplatform.arrays import AnyArray
+from gsplatform.markers.genotypes import Genotypes
+from gsplatform.markers.recipe import MarkerRecipe
+from gsplatform.markers.relationship import Relationship
+from gsplatform.mixed.whitening import PlainProblem
+
+PREDICTION_COLUMNS = ["line", "gebv", "gebv_additive", "predicted", "reliability", "pev", "u_bound"]
+CROSS_KINSHIP_CELLS = 40_000_000
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model(ABC):
+    """A fitted model. With its training lines' genotypes, `arrays` is all that it takes to restore it."""
+
+    method: ClassVar[str]
+
+    training_lines: pd.Index
+    relationship: Relationship
+    mean: float
+    """Where a gebv of zero lies on the trait's scale."""
+    genetic_variance: float
+    residual_variance: float
+    heritability: float
+    """The genetic share of the variance among training lines' means."""
+
+    @classmethod
+    @abstractmethod
+    def fit(cls, lines: pd.Index, relationship: Relationship, problem: PlainProblem) -> Self:
+        """Train on the given lines."""
+
+    @abstractmethod
+    def arrays(self) -> dict[str, AnyArray]:
+        """Return what was learned, as plain arrays."""
+
+    @classmethod
+    @abstractmethod
+    def restore(cls, lines: pd.Index, relationship: Relationship, arrays: Mapping[str, AnyArray]) -> Self:
+        """Make the model again from its `arrays`."""
+
+    @property
+    @abstractmethod
+    def marker_effects(self) -> pd.Series:
+        """The additive effect of one more copy of each marker's counted allele."""
+
+    @abstractmethod
+    def _values(self, calls: AnyArray) -> dict[str, AnyArray]:
+        """Return gebv and gebv_additive for a block of aligned calls."""
+
+    @abstractmethod
+    def _uncertainty(self, calls: AnyArray) -> dict[str, AnyArray]:
+        """Return reliability, pev and u_bound for a block of aligned calls."""
+
+    @property
+    def recipe(self) -> MarkerRecipe:
+        """What was learned about markers."""
+        return self.relationship.recipe
+
+    def values(self, genotypes: Genotypes) -> pd.DataFrame:
+        """Return line, gebv, gebv_additive and predicted, without the cost of reliabilities."""
+        parts = [pd.DataFrame(self._values(calls)) for _, calls in self.recipe.align(genotypes)]
+        frame = _by_line(genotypes, parts, ["gebv", "gebv_additive"])
+        return frame.assign(predicted=self.mean + frame["gebv"])
+
+    def uncertainty(self, genotypes: Genotypes) -> pd.DataFrame:
+        """Return line, reliability, pev and u_bound."""
+        lines_in_block = max(1, CROSS_KINSHIP_CELLS // min(self.relationship.calls.shape))
+        aligned = self.recipe.align(genotypes, most_lines=lines_in_block)
+        parts = [pd.DataFrame(self._uncertainty(calls)) for _, calls in aligned]
+        return _by_line(genotypes, parts, ["reliability", "pev", "u_bound"])
+
+    def predict(self, genotypes: Genotypes) -> pd.DataFrame:
+        """Return each line's prediction and its reliability.
+
+        `u_bound` is the additive reliability that error-free phenotypes would give. It is a ceiling,
+        not a confidence score, and is 1 for every line once the training lines span the markers.
+        """
+        frame = self.values(genotypes).join(self.uncertainty(genotypes).drop(columns="line"))
+        return frame[PREDICTION_COLUMNS]
+
+    def __repr__(self) -> str:
+        lines, markers = self.relationship.calls.shape
+        return f"<{self.method} on {lines:,} lines and {markers:,} markers, heritability {self.heritability:.2f}>"
+
+
+def _by_line(genotypes: Genotypes, parts: list[pd.DataFrame], columns: list[str]) -> pd.DataFrame:
+    frame = pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(np.zeros((0, len(columns))), columns=columns)
+    return frame.assign(line=genotypes.lines)[["line", *columns]]

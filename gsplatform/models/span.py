@@ -1,0 +1,52 @@
+"""The upper bound U for reliability (Karaman et al. 2016; Yu et al. 2020).
+
+U is the share of a centred genotype that lies in the span of the centred training genotypes.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy import linalg
+
+from gsplatform.arrays import FloatArray, IntArray
+
+NEGLIGIBLE_LINE = 1e-6
+NEGLIGIBLE_DIRECTION = 1e-12
+
+
+@dataclass(frozen=True)
+class LineSpan:
+    """A largest independent set of training lines. Its k'K^-1 k equals that of the pseudo-inverse of all."""
+
+    independent: IntArray
+    factor: FloatArray
+
+    @classmethod
+    def of(cls, kinship: FloatArray) -> Self:
+        """Find the set by pivoted Cholesky, which stops at duplicate lines."""
+        tolerance = NEGLIGIBLE_LINE * max(kinship.diagonal().mean(), np.finfo(float).tiny)
+        factor, pivots, rank, _ = linalg.lapack.dpstrf(kinship, lower=True, tol=tolerance)
+        return cls(pivots[:rank] - 1, np.asfortranarray(factor[:rank, :rank]))
+
+    def spanned(self, with_training: FloatArray) -> FloatArray:
+        """Return the part of each candidate's kinship with itself that the training lines span."""
+        return squared_lengths(self.factor, with_training[self.independent])
+
+
+def unspanned_directions(marker_products: FloatArray) -> FloatArray:
+    """Return an orthonormal basis of the marker space that no training line reaches."""
+    limit = NEGLIGIBLE_DIRECTION * np.trace(marker_products)
+    if linalg.lapack.dpstrf(marker_products, tol=limit)[2] == len(marker_products) and limit > 0:
+        return np.zeros((len(marker_products), 0))
+    values, vectors = linalg.eigh(marker_products, driver="evd")
+    return vectors[:, values <= limit]
+
+
+def squared_lengths(factor: FloatArray, columns: FloatArray) -> FloatArray:
+    """Return x'(L L')^-1 x for each column x, given the lower factor L."""
+    if not len(factor):
+        return np.zeros(columns.shape[1])
+    # Solved from the right, so that the row-major columns need no copy.
+    solved = linalg.blas.dtrsm(1.0, factor, columns.T, side=1, lower=1, trans_a=1)
+    return np.einsum("ij,ij->i", solved, solved)

@@ -1,0 +1,1 @@
+"""Breeding programmes with known true values, for the demo, tests and benchmarks."""

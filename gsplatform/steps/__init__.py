@@ -1,0 +1,1 @@
+"""One function an asset: load, compute, check, store."""

@@ -1,0 +1,22 @@
+"""How far each prediction can be trusted."""
+
+from gsplatform.steps.checking import nan_as_infinite, run_suite
+from gsplatform.steps.stored import load_model
+from gsplatform.steps.work import Recipe, Step, Work
+from gsplatform.store.versions import Output
+
+
+def _recipe(work: Work, trait: str) -> Recipe | None:
+    if (predictions := work.find("predictions", trait)) is None:
+        return None
+    model, genotypes = work.get("models", trait), work.get("genotypes")
+
+    def compute() -> Output:
+        candidates = genotypes.genotypes().select(predictions.table("predictions")["line"])
+        table = load_model(model, genotypes).uncertainty(candidates)
+        return Output({"reliability": table}, checks=run_suite("reliability", nan_as_infinite(table.set_index("line"))))
+
+    return Recipe(compute, inputs=[model, genotypes, predictions])
+
+
+STEP = Step("reliability", "1", "traits so far", _recipe)

@@ -1,0 +1,49 @@
+"""Records that were published and are no longer in the inputs."""
+
+import pandas as pd
+
+from gsplatform.errors import some_of
+from gsplatform.inputs.text import place
+from gsplatform.steps.intake import Intake
+from gsplatform.steps.samples import pair_up
+from gsplatform.store.versions import Version
+
+TRIAL = ["cycle", "trial_name", "trait"]
+# A record is still there if just one thing about it was corrected: its value, its name, its place or its trial.
+SAME_RECORD = [
+    [*TRIAL, "location", "name", "value"],
+    [*TRIAL, "location", "plot_key"],
+    [*TRIAL, "location", "line"],
+    ["trait", "name", "value"],
+    [*TRIAL, "value"],
+    ["cycle", "trial_name", "name", "value"],
+]
+
+
+def removals(before: Intake, now: Intake) -> list[str]:
+    """Describe what is gone, file by file."""
+    if before.version.id == now.version.id:
+        return []
+    # Taking a trait out of the settings says plainly enough that it is not wanted.
+    measured = [name for name, trait in now.settings.traits.items() if trait.formula is None]
+    old, new = (
+        each.records[each.records["record"].notna() & each.records["trait"].isin(measured)] for each in (before, now)
+    )
+    gone = old.drop(pair_up(old, new, SAME_RECORD).index).sort_values("source_row")
+    lines = [
+        f"{place(file, sheet)}: {len(rows):,} values of {some_of(sorted(set(rows['trait'])))}, "
+        f"once in rows {some_of(rows['source_row'].unique())}"
+        for (file, sheet), rows in gone.groupby(["source_file", "source_sheet"], dropna=False)
+    ]
+    lost = before.samples.drop(pair_up(before.samples, now.samples, [["name", "digest"], ["name"], ["digest"]]).index)
+    lines += [f"{file}: {len(rows):,} samples ({some_of(rows['name'])})" for file, rows in lost.groupby("source_file")]
+    if set(before.samples["batch"]) - set(now.samples["batch"]) and (
+        markers := sorted(_markers(before) - _markers(now))
+    ):
+        lines.append(f"{len(markers):,} markers ({some_of(markers)})")
+    return lines
+
+
+def _markers(intake: Intake) -> set[str]:
+    panels = [Version(intake.store, batch).table("panel")["marker"] for batch in intake.samples["batch"].unique()]
+    return set(pd.concat(panels)) if panels else set()

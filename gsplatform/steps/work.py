@@ -1,0 +1,73 @@
+"""What a step is, and what it is given."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from gsplatform.steps.intake import Intake
+from gsplatform.store.store import CycleResult, VersionRef
+from gsplatform.store.versions import Output, Version, make_version
+
+
+@dataclass(frozen=True)
+class Work:
+    """One cycle in the making: its inputs, the results of earlier cycles, and its own versions so far."""
+
+    intake: Intake
+    cycle: str
+    earlier: Sequence[CycleResult]
+    upstream: Sequence[VersionRef]
+
+    def find(self, asset: str, trait: str | None = None) -> Version | None:
+        """Return this cycle's version of an upstream asset, if it has one."""
+        ids = (ref.id for ref in self.upstream if (ref.asset, ref.trait) == (asset, trait))
+        return next((Version(self.intake.store, each) for each in ids), None)
+
+    def get(self, asset: str, trait: str | None = None) -> Version:
+        """Return this cycle's version of an upstream asset."""
+        if (version := self.find(asset, trait)) is None:
+            raise LookupError(f"{asset} has no version for {trait} in cycle {self.cycle}")
+        return version
+
+    def before(self, asset: str, trait: str | None = None) -> dict[str, Version]:
+        """Return the versions of an asset in earlier cycles, by cycle."""
+        ids = {result.cycle: result.find(asset, trait) for result in self.earlier}
+        return {cycle: Version(self.intake.store, each) for cycle, each in ids.items() if each}
+
+    def so_far(self, asset: str, trait: str) -> dict[str, Version]:
+        """Return the versions of an asset in this cycle and earlier ones, by cycle."""
+        own = self.find(asset, trait)
+        return self.before(asset, trait) | ({self.cycle: own} if own else {})
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How to make a version, and all that it depends on. The arguments are those of `make_version`."""
+
+    compute: Callable[[], Output]
+    settings: object = None
+    values: object = None
+    inputs: Sequence[Version] = ()
+
+
+@dataclass(frozen=True)
+class Step:
+    """One asset's work. Raise `code_version` whenever its output or its checks change."""
+
+    name: str
+    code_version: str
+    scope: Literal["cycle", "traits measured", "traits so far"]
+    recipe: Callable[[Work, str], Recipe | None]
+
+    def traits(self, work: Work) -> list[str]:
+        """Return the traits over which the step fans out."""
+        if self.scope == "traits measured":
+            return sorted(work.intake.cycles[work.cycle]["traits"])
+        return work.intake.traits_until(work.cycle) if self.scope == "traits so far" else [""]
+
+    def run(self, work: Work, trait: str) -> VersionRef | None:
+        """Make the version unless it is stored already. Return None if there is nothing to make it from."""
+        if (recipe := self.recipe(work, trait)) is None:
+            return None
+        version = make_version(work.intake.store, self.name, self.code_version, **vars(recipe))
+        return VersionRef(self.name, trait or None, version.id)

@@ -1,0 +1,1 @@
+"""The record: immutable versions, snapshots, the journal, and the warehouse built from them."""

@@ -1,0 +1,74 @@
+"""Writes that are whole or absent, whenever the process or the power stops."""
+
+import hashlib
+import json
+import os
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+ID_LENGTH = 20
+
+
+def identify(*parts: object) -> str:
+    """Return a short hash of JSON values."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:ID_LENGTH]
+
+
+def file_hash(path: Path) -> str:
+    """Return the SHA-256 of a file's bytes."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def now() -> str:
+    """Return the time in UTC, as ISO 8601."""
+    return datetime.now(UTC).isoformat()
+
+
+@contextmanager
+def scratch(folder: Path) -> Iterator[Path]:
+    """Lend an unused name in a folder, and remove whatever is left under it."""
+    folder.mkdir(parents=True, exist_ok=True)
+    path = folder / f".{uuid.uuid4().hex[:12]}.tmp"
+    try:
+        yield path
+    finally:
+        shutil.rmtree(path, ignore_errors=True)
+        with suppress(OSError):
+            path.unlink(missing_ok=True)
+
+
+def commit(temporary: Path, path: Path) -> None:
+    """Sync a finished file or folder, and give it its name."""
+    for file in temporary.iterdir() if temporary.is_dir() else [temporary]:
+        with file.open("r+b") as handle:
+            os.fsync(handle.fileno())
+    _sync_folder(temporary)
+    temporary.replace(path)
+    _sync_folder(path.parent)
+
+
+def _sync_folder(path: Path) -> None:
+    if os.name == "posix" and path.is_dir():
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def write_json(path: Path, value: object) -> None:
+    """Write or replace a JSON file."""
+    with scratch(path.parent) as temporary:
+        temporary.write_text(json.dumps(value, indent=1) + "\n", encoding="utf-8")
+        commit(temporary, path)
+
+
+def read_json(path: Path) -> Any:
+    """Read a JSON file."""
+    return json.loads(path.read_text(encoding="utf-8"))

@@ -1,0 +1,1 @@
+"""From plots to BLUEs, within and across trials."""

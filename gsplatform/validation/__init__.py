@@ -1,0 +1,1 @@
+"""How well predictions hold on lines that the model never saw."""
