@@ -3,6 +3,7 @@
 import io
 import os
 import shlex
+import subprocess
 import sys
 from enum import StrEnum
 from pathlib import Path
@@ -22,6 +23,11 @@ Format = StrEnum("Format", list(WRITERS))  # type: ignore[misc]
 
 def _say(text: object) -> None:
     print(printable(str(text)))
+
+
+def _command_in(folder: Path) -> str:
+    quote = subprocess.list2cmdline if os.name == "nt" else shlex.join
+    return quote(["gsplatform", "-C", str(folder)])
 
 
 def _print_version(wanted: bool) -> None:
@@ -55,12 +61,12 @@ def demo(folder: Annotated[Path, Argument(metavar="DIR")], seed: Annotated[int, 
     _say(f"{summary}\n\nThe best untested candidates for yield")
     with query(programme.store, BEST_CANDIDATES) as result:
         WRITERS["table"](result)
-    start = f"gsplatform -C {shlex.quote(str(folder))}"
+    start = _command_in(folder)
     _say(
         f"""
 Try next
   {start} sql "SELECT cycle, trait, predictive_ability, accuracy FROM validation"
-  {start} sql "SELECT line, trait, value, excluded_reason, source_file, source_row FROM phenotypes WHERE excluded_reason IS NOT NULL"
+  {start} sql "SELECT topic, subject, source_file, source_row FROM findings WHERE severity = 'excluded'"
   {start} serve
 Or correct a plot in {folder / "inputs" / "trials"}, and see what `{start} status` and `run` make of it.
 The simulation's true values are in {folder / "true_values.csv"}."""
@@ -102,9 +108,7 @@ def init(
         model=model,
     )
     _say("\n".join(programme.notes))
-    _say(
-        f"\nIf any of that is wrong, edit {folder / 'gsplatform.toml'}. Then: gsplatform -C {shlex.quote(str(folder))} run"
-    )
+    _say(f"\nIf any of that is wrong, edit {folder / 'gsplatform.toml'}.\nThen: {_command_in(folder)} run")
 
 
 @app.command()

@@ -46,7 +46,7 @@ class Batch:
         dropped = reasons.notna().to_numpy()
         if not dropped.any():
             return self
-        rows = np.array(self.marker_rows or [None] * len(dropped))
+        rows = np.array(self.marker_rows) if self.marker_rows else np.full(len(dropped), None)
         listed = zip(self.samples.markers[dropped], reasons[dropped], rows[dropped].tolist(), strict=True)
         findings = [
             Finding("marker", name, "excluded", "marker not read", why, None, self.file, row)

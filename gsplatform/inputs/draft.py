@@ -28,7 +28,7 @@ def propose(tables: list[TrialTable], settings: Settings) -> Settings:
                 headers.setdefault(name, {}).setdefault(key, header)
     if not headers:
         raise InputError(
-            f"{some_of(dict.fromkeys(table.table.place() for table in tables))}: no column holds the numbers of a trait. "
+            f"{some_of(table.table.place() for table in tables)}: no column holds the numbers of a trait. "
             f"Trial files can be: {FORMATS}."
         )
     traits = {name: Trait(columns=list(found.values())) for name, found in headers.items()}

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 # In order of preference, as `plain` leaves them.
 USUAL: dict[str, list[str]] = {
@@ -59,7 +60,7 @@ def find_column(headers: Sequence[str], wanted: Iterable[str]) -> int | None:
     return next((present.index(name) for name in map(plain, wanted) if name in present), None)
 
 
-def find_roles(headers: Sequence[str], stated: Mapping[str, Sequence[str]]) -> dict[str, int]:
+def find_roles(headers: Sequence[str], stated: Mapping[Any, Sequence[str]]) -> dict[str, int]:
     """Give each role its column: a stated header first, then a usual one. An empty list turns a role off."""
     roles = {role: at for role, names in stated.items() if (at := find_column(headers, names)) is not None}
     free = ["" if at in roles.values() else header for at, header in enumerate(headers)]

@@ -49,10 +49,11 @@ def read_aliases(source: Source) -> dict[str, str]:
     if alias_at is None or line_at is None:
         raise InputError(f"{source.name} needs the columns alias and line.")
     alias, line = table.cells[alias_at], table.cells[line_at]
-    table.refuse((alias == "") | (line == ""), lambda _: "a name is missing. Fill it in, or delete the row.")
+    table.refuse((alias == "") | (line == ""), "a name is missing. Fill it in, or delete the row.")
     table.refuse(
         line != line.groupby(alias).transform("first"),
-        lambda row: f"{alias[row]} is already an alias of another line. Keep one of the two rows.",
+        "{cell} is already an alias of another line. Keep one of the two rows.",
+        alias,
     )
     direct = {name: target for name, target in zip(alias, line, strict=True) if name != target}
     resolved = {}
@@ -78,7 +79,7 @@ def read_line_facts(source: Source | None, names: Names) -> pd.DataFrame:
         columns = {name: find_column(table.headers, USUAL.get(name, [name])) for name in facts}
         facts = pd.DataFrame({name: "" if at is None else table.cells[at] for name, at in columns.items()})
         facts = facts.assign(line=names.lines(facts["line"])).drop_duplicates()
-        table.refuse(facts["line"].duplicated(), lambda row: f"{facts['line'][row]} is listed twice. Keep one row.")
+        table.refuse(facts["line"].duplicated(), "{cell} is listed twice. Keep one row.", facts["line"])
     return (
         facts[["line", *LINE_FACTS]]
         .replace("", None)

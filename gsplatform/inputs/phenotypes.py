@@ -50,7 +50,8 @@ def read_phenotypes(
 def _by_plot(records: pd.DataFrame, trait: str, needed_by: str, settings: Settings) -> pd.DataFrame:
     if trait not in settings.traits:
         raise InputError(
-            f"{SETTINGS_FILE}: traits.{needed_by} uses {trait}, which is not among the traits: {some_of(settings.traits, 20)}."
+            f"{SETTINGS_FILE}: traits.{needed_by} uses {trait}, which is not among the traits: "
+            f"{some_of(settings.traits, 20)}."
         )
     usable = records["passed_over"].isna() & records["exclusion"].isna()
     return records[usable & (records["trait"] == trait)].drop_duplicates(PLOT).set_index(PLOT)

@@ -65,15 +65,15 @@ def _trait_values(found: TrialTable, settings: Settings, findings: list[Finding]
     decimal = settings.for_file(file).decimal
     if "trait" in found.roles:
         unnamed = (found.column("trait") == "") & ~is_blank(found.column("value"), found.missing)
-        table.refuse(unnamed, lambda _: "there is a value, but no trait. Fill in the cell.")
-    parts, headers = [], {}
+        table.refuse(unnamed, "there is a value, but no trait. Fill in the cell.")
+    parts, headers = [], dict[str, list[tuple[str, pd.Index]]]()
     for header, cells in found.measurements():
         if trait_key(header) not in stated:
             continue
         name, factors = stated[trait_key(header)]
         factor = factors.get(trait_key(header), 1.0)
         values = table.numbers(cells, name, found.missing, decimal).dropna() * factor
-        table.refuse(values.abs() > LARGEST_VALUE, lambda _, name=name: f"{name} is absurdly large. Correct the cell.")  # type: ignore[misc]
+        table.refuse(values.abs() > LARGEST_VALUE, f"{name} is absurdly large. Correct the cell.")
         for other, rows in headers.setdefault(name, []):
             if values.index.isin(rows).any():
                 raise InputError(f"{table.place()}: both {other} and {header} hold {name}. Rename one of the columns.")
@@ -101,7 +101,7 @@ def _standard_errors(found: TrialTable, header: str, decimal: str | None) -> pd.
     if not own and "se" not in found.roles:
         return pd.Series(np.nan, index=table.cells.index)
     se = table.numbers(table.cells[own[0]] if own else found.column("se"), "the standard error", found.missing, decimal)
-    table.refuse(se < 0, lambda _: "the standard error is negative. Correct the cell.")
+    table.refuse(se < 0, "the standard error is negative. Correct the cell.")
     return se
 
 
@@ -120,9 +120,7 @@ def _plot_facts(found: TrialTable, rows: pd.Index, settings: Settings) -> pd.Dat
     for role in ("trial", "cycle") if "trial" in found.roles else ("environment", "cycle"):
         if role in found.roles and not getattr(options, role, None):
             empty = is_blank(text(role)) if role == "cycle" else text(role) == ""
-            table.refuse(
-                empty, lambda _, role=role: f"the {role} is empty. Fill it in on every row, or delete the row."
-            )  # type: ignore[misc]
+            table.refuse(empty, f"the {role} is empty. Fill it in on every row, or delete the row.")
     named_by = next((role for role in ("trial", "environment", "location") if role in found.roles), None)
     stem = re.sub(r"\.\w+(\.gz)?$", "", path.name)
     several_sheets = table.sheet.title and not re.fullmatch(r"Sheet ?1", table.sheet.title)
@@ -158,9 +156,8 @@ def _positions(found: TrialTable, cells: pd.Series, role: str) -> pd.Series:
     positions = numbers.fillna(letters.astype("float64"))
     found.table.refuse(
         positions.isna() & cells.notna(),
-        lambda row: (
-            f'the field {role} is "{cells[row]}", which is not a whole number. Correct the cell, '
-            f"or turn the column off with {role} = [] under [columns] in {SETTINGS_FILE}."
-        ),
+        f'the field {role} is "{{cell}}", which is not a whole number. Correct the cell, '
+        f"or turn the column off with {role} = [] under [columns] in {SETTINGS_FILE}.",
+        cells,
     )
     return positions.astype("Int64")

@@ -28,11 +28,12 @@ class Table:
         """Say where a row is, for a message."""
         return place(self.sheet.file, self.sheet.title, row)
 
-    def refuse(self, bad: pd.Series, problem: Callable[[int], str]) -> None:
-        """Stop at the first of the bad rows."""
+    def refuse(self, bad: pd.Series, problem: str, cells: pd.Series | None = None) -> None:
+        """Stop at the first of the bad rows. Its entry in `cells` takes the place of {cell} in the problem."""
         if bad.any():
             row, others = int(bad.idxmax()), int(bad.sum()) - 1
-            raise InputError(f"{self.place(row)}{f' (and {others:,} more)' if others else ''}: {problem(row)}")
+            problem = problem if cells is None else problem.replace("{cell}", str(cells[row])[:60])
+            raise InputError(f"{self.place(row)}{f' (and {others:,} more)' if others else ''}: {problem}")
 
     @cached_property
     def _decimal_mark(self) -> str | None:
@@ -47,25 +48,17 @@ class Table:
         if self.sheet.title is None:
             decimal = decimal or decimal_mark(given) or self._decimal_mark
         if decimal is None:
+            remedy = file_setting(self.sheet.file, 'decimal = "," or decimal = "."')
             self.refuse(
                 is_ambiguous(given, points_too=self.sheet.separator == ";"),
-                lambda row: (
-                    f'{name} is "{given[row]}", and nothing in the file shows whether that mark is for '
-                    f"decimals or thousands. To say which, {file_setting(self.sheet.file, _DECIMAL_SETTINGS)}."
-                ),
+                f'{name} is "{{cell}}", and nothing in the file shows whether that mark is for decimals or thousands. '
+                f"To say which, {remedy}.",
+                given,
             )
         numbers = to_numbers(given, decimal or ".")
-        self.refuse(
-            numbers.isna(),
-            lambda row: (
-                f'{name} is "{given[row]}", which is not a number.\n'
-                f"Correct the cell, or list it under `missing` in {SETTINGS_FILE}."
-            ),
-        )
+        remedy = f"Correct the cell, or list it under `missing` in {SETTINGS_FILE}."
+        self.refuse(numbers.isna(), f'{name} is "{{cell}}", which is not a number.\n{remedy}', given)
         return numbers.reindex(cells.index)
-
-
-_DECIMAL_SETTINGS = 'decimal = "," or decimal = "."'
 
 
 def filled(row: list[str]) -> int:

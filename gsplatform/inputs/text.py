@@ -117,7 +117,8 @@ def _read_workbook(source: Source) -> list[Sheet]:
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
-        book = CalamineWorkbook.from_filelike(io.BytesIO(read_bytes(source, LARGEST_TABLE)), load_merged_cells=False)
+        content = io.BytesIO(read_bytes(source, LARGEST_TABLE))
+        book = CalamineWorkbook.from_filelike(content, load_merged_cells=False)  # type: ignore[call-arg]
         cells = {title: book.get_sheet_by_name(title).to_python(skip_empty_area=False) for title in book.sheet_names}
     except CalamineError as error:
         raise InputError(f"{source.name} cannot be opened as a workbook ({error}). Save it again as .xlsx.") from None

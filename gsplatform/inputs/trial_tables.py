@@ -134,9 +134,7 @@ def _with_facts(table: Table, sheet: Sheet, settings: Settings) -> Table:
         ours, by_key = table.cells[table.headers.index(key)], facts.cells.set_index(theirs, drop=False)
         if not ours.isin(by_key.index).any():
             continue
-        table.refuse(
-            ~ours.isin(by_key.index), lambda row, ours=ours: f"{sheet.file} has no row for {ours[row]}. Add one."
-        )  # type: ignore[misc]
+        table.refuse(~ours.isin(by_key.index), f"{sheet.file} has no row for {{cell}}. Add one.", ours)
         added = [
             column
             for role, column in find_roles(facts.headers, settings.columns).items()

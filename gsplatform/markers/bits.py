@@ -3,7 +3,7 @@
 A dosage less one is -1, 0 or 1: one bit says homozygous, and one gives the sign.
 """
 
-# mypy: disable-error-code="untyped-decorator, no-untyped-def"
+# mypy: disable-error-code="untyped-decorator, no-untyped-def, call-arg, arg-type, call-overload"
 import numpy as np
 from numba import njit, prange, types
 from numba.extending import intrinsic

@@ -25,6 +25,11 @@ class Relationship:
     calls: AnyArray
     """The training lines' calls, aligned to the recipe."""
 
+    @property
+    def work(self) -> float:
+        """About how many multiplications it takes to train on these lines."""
+        return self.calls.size * min(self.calls.shape)
+
     @cached_property
     def within(self) -> FloatArray:
         """Training lines by training lines."""

@@ -8,15 +8,13 @@ REML projection is P = Q - QW C^-1 W'Q, so the dense work grows with W and not w
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, TypeAlias
 
 import numpy as np
 from scipy import linalg, sparse
 
-from gsplatform.arrays import BoolArray, FloatArray, IntArray
+from gsplatform.arrays import BoolArray, FloatArray, IntArray, Matrix
 from gsplatform.mixed.groups import Groups
 
-Matrix: TypeAlias = Any  # a NumPy array or a SciPy sparse array
 ALIASED = 1e-9
 
 
@@ -130,9 +128,8 @@ class Solution:
         return linalg.lapack.dtrtri(self._factor, lower=True)[0].T * self._scales[:, None]
 
     @cached_property
-    def effects_covariance(self) -> FloatArray:
-        """The error covariance of the effects."""
-        return self.effects_root @ self.effects_root.T
+    def _projection_within_groups(self) -> FloatArray:
+        return self._pairs - self.equations.groups.sandwich(self._pairs, self.equations.design, self.effects_root)
 
     def project(self, vectors: FloatArray) -> FloatArray:
         """Return P times the vectors."""
@@ -143,8 +140,7 @@ class Solution:
         if term in self.equations.columns:
             variance, errors = self.variances[term], self.effects_root[self.equations.columns[term]]
             return (len(errors) - float(np.square(errors).sum()) / variance) / variance
-        products = self._weighted.T @ (self.equations.nested_matrices[term] @ self._weighted)
-        return float(self._pairs @ self.equations.nested[term] - (products * self.effects_covariance).sum())
+        return float(self._projection_within_groups @ self.equations.nested[term])
 
     def effective_dimension(self, term: str) -> float:
         """Return how many degrees of freedom a random term takes up."""
@@ -159,8 +155,7 @@ class Solution:
 
     def studentised_residuals(self) -> FloatArray:
         """Return each residual over its standard error; zero where a record fits by construction."""
-        own = self._precision.diagonal()
-        variance = own - np.square(self._weighted @ self.effects_root).sum(axis=1)
+        variance = self.equations.groups.matrix(self._projection_within_groups).diagonal()
         free = variance > 1e-8 * self._inverse.max()
         return np.where(free, self.projected, 0.0) / np.sqrt(np.where(free, variance, 1.0))
 

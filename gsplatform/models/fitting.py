@@ -4,6 +4,7 @@ import warnings
 
 import pandas as pd
 
+from gsplatform.arrays import blas_threads
 from gsplatform.errors import InputError, some_of
 from gsplatform.markers.genotypes import Genotypes
 from gsplatform.markers.recipe import MarkerRecipe
@@ -44,4 +45,6 @@ def fit(genotypes: Genotypes, values: pd.Series | Observations, *, model: str = 
     training = training_set(observations, genotypes.lines)
     trained = genotypes.select(training.lines)
     recipe = MarkerRecipe.learn(trained)
-    return family.fit(training.lines, Relationship(recipe, recipe.aligned(trained)), training.problem)
+    relationship = Relationship(recipe, recipe.aligned(trained))
+    with blas_threads(relationship.work):
+        return family.fit(training.lines, relationship, training.problem)

@@ -8,7 +8,7 @@ from typing import ClassVar, Self
 import numpy as np
 import pandas as pd
 
-from gsplatform.arrays import AnyArray
+from gsplatform.arrays import AnyArray, blas_threads
 from gsplatform.markers.genotypes import Genotypes
 from gsplatform.markers.recipe import MarkerRecipe
 from gsplatform.markers.relationship import Relationship
@@ -75,7 +75,8 @@ class Model(ABC):
         """Return line, reliability, pev and u_bound."""
         lines_in_block = max(1, CROSS_KINSHIP_CELLS // min(self.relationship.calls.shape))
         aligned = self.recipe.align(genotypes, most_lines=lines_in_block)
-        parts = [pd.DataFrame(self._uncertainty(calls)) for _, calls in aligned]
+        with blas_threads(self.relationship.work + self.relationship.calls.size * len(genotypes.lines)):
+            parts = [pd.DataFrame(self._uncertainty(calls)) for _, calls in aligned]
         return _by_line(genotypes, parts, ["reliability", "pev", "u_bound"])
 
     def predict(self, genotypes: Genotypes) -> pd.DataFrame:

@@ -47,9 +47,11 @@ def materialise(plan: Plan, on_step: Callable[[str, str], None]) -> None:
     tags = {INTAKE_TAG: plan.intake.version.id} | ({REBUILD_TAG: "true"} if plan.rebuild else {})
     with warnings.catch_warnings(), open_instance(plan.store, list(plan.intake.cycles)) as instance:
         warnings.simplefilter("ignore", dg.PreviewWarning)
+        warnings.simplefilter("ignore", dg.BetaWarning)
         definitions = build_definitions(ProgrammeResource(plan.store.programme, on_step))
         job = definitions.resolve_job_def(CYCLE_JOB if plan.stale else PUBLISH_JOB)
-        for cycle in [each.cycle for each in plan.stale] or [None]:
+        cycles: list[str | None] = [each.cycle for each in plan.stale]
+        for cycle in cycles or [None]:
             result = job.execute_in_process(QUIET, instance, cycle, raise_on_error=False, tags=tags)
             if not result.success:
                 raise _failure(plan.store, result)

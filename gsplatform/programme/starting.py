@@ -62,9 +62,7 @@ def _destinations(kind: str, given: str | Path | Iterable[str | Path]) -> dict[s
     copies: dict[str, Path] = {}
     for path in map(Path, [given] if isinstance(given, str | Path) else given):
         if not path.exists():
-            raise InputError(
-                f"{path} does not exist. Check the name given to --{kind.removesuffix('s') if kind == 'maps' else kind}."
-            )
+            raise InputError(f"{path} does not exist. Check the name given for the {kind}.")
         if kind in SINGLE_FILES:
             copies[SINGLE_FILES[kind] + (Source.at(path).suffix or ".csv")] = path
             continue

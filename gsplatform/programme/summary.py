@@ -4,13 +4,15 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from gsplatform.errors import some_of
+from gsplatform.errors import count_of, some_of
 from gsplatform.inputs.text import place
 from gsplatform.steps.plan import Plan
 from gsplatform.store.query import read_only
 
 Ask = Callable[[str], list[tuple[Any, ...]]]
 NEWEST = "(SELECT arg_max(cycle, cycle_number) FROM cycles)"
+MOST_EXAMPLES = 3
+SERIOUS = {"gross value", "out of range", "trial set aside", "likely slip of unit"}
 
 
 @dataclass(frozen=True)
@@ -46,31 +48,26 @@ def summarise(plan: Plan) -> RunSummary:
     return RunSummary({each.cycle: each.reason for each in plan.cycles if each.state != "current"}, sections)
 
 
-def _balance(read: int, used: int, what: str) -> str:
-    return f"{read:,} {what}: {used:,} used, {read - used:,} set aside"
+def _balance(what: str, read: int, used: int) -> str:
+    return f"{what}: {used:,} used, {read - used:,} set aside"
 
 
 def _read(ask: Ask) -> list[str]:
-    used = "count(*), count(*) FILTER (excluded_reason IS NULL)"
-    ((values, values_used, trials, traits),) = ask(
-        f"SELECT {used}, count(DISTINCT (cycle, trial)), count(DISTINCT trait) FROM phenotypes"
+    counts = "count(*), count(*) FILTER (excluded_reason IS NULL)"
+    ((read, used, trials, traits),) = ask(
+        f"SELECT {counts}, count(DISTINCT (cycle, trial)), count(DISTINCT trait) FROM phenotypes"
     )
-    lines = [
-        _balance(
-            values,
-            values_used,
-            f"values of {traits} trait{'s' * (traits != 1)} in {trials:,} trial{'s' * (trials != 1)}",
-        )
-    ]
-    ((samples, samples_used),) = ask(f"SELECT {used} FROM samples")
-    ((markers, repeated, median),) = ask(
-        "SELECT (SELECT count(*) FROM markers), count(*), median(disagreement) FROM lines WHERE n_samples > 1"
+    what = f"{count_of(read, 'value')} of {count_of(traits, 'trait')} in {count_of(trials, 'trial')}"
+    lines = [_balance(what, read, used)]
+    ((read, used, markers),) = ask(f"SELECT {counts}, (SELECT count(*) FROM markers) FROM samples")
+    if read:
+        lines.append(_balance(f"{count_of(read, 'sample')} at {count_of(markers, 'marker')}", read, used))
+    ((repeated, median, most),) = ask(
+        "SELECT count(*), median(disagreement), max(disagreement) FROM lines WHERE n_samples > 1"
     )
-    if samples:
-        lines.append(_balance(samples, samples_used, f"samples at {markers:,} markers"))
     if repeated:
-        differ = f"; their copies differ at a median of {median:.1%} of calls" if median is not None else ""
-        lines.append(f"{repeated:,} names were genotyped more than once{differ} (column disagreement of table lines)")
+        differ = "" if most is None else f"; copies differ at a median of {median:.1%} of calls, at most {most:.1%}"
+        lines.append(f"{count_of(repeated, 'name')} genotyped more than once{differ} (see lines.disagreement)")
     return lines
 
 
@@ -79,52 +76,54 @@ def _matched(ask: Ask) -> list[str]:
     ((both, candidates),) = ask(
         f"SELECT count(*) FILTER ({tested}), count(*) FILTER (NOT {tested}) FROM lines WHERE genotyped"
     )
-    lines = [f"{both:,} lines have plots and a genotype, and {candidates:,} have a genotype only"]
+    lines = [f"{count_of(both, 'line')} with plots and a genotype, and {candidates:,} with a genotype only"]
     if unmatched := [name for (name,) in ask(f"SELECT line FROM lines WHERE {tested} AND NOT genotyped ORDER BY line")]:
-        lines.append(f"{len(unmatched):,} have plots but no usable genotype: {some_of(unmatched, 4)}")
+        lines.append(f"{len(unmatched):,} with plots but no usable genotype: {some_of(unmatched, 4)}")
     return lines
 
 
 def _findings(ask: Ask, severity: str) -> list[str]:
+    """Give each topic a line, and up to a few examples with their files and rows."""
     groups = ask(
-        f"""SELECT kind, topic, count(*), first(
-                (subject, reason, trait, value, source_file, source_row) ORDER BY -abs(value), source_file, source_row, subject)
-            FROM findings WHERE severity = '{severity}' GROUP BY ALL ORDER BY ALL"""
+        f"""SELECT kind, topic, count(*), list(
+                (subject, reason, trait, value, source_file, source_row)
+                ORDER BY -abs(value), source_file, source_row, subject, trait
+            )[:{MOST_EXAMPLES}]
+            FROM findings LEFT JOIN cycles USING (cycle)
+            WHERE severity = '{severity}' AND (kind NOT IN ('line', 'trait') OR cycle IS NULL OR cycle = {NEWEST})
+            GROUP BY kind, topic ORDER BY kind, topic"""
     )
     lines = []
-    for kind, topic, count, (subject, reason, trait, value, file, row) in groups:
-        what = ", ".join(
-            filter(None, [subject, f"{trait} {value:,.10g}" if kind == "plot" and value is not None else trait])
-        )
-        example = f"{place(file, row=row)} ({what})" if file and file != subject else what
-        detail = reason.removeprefix(topic).lstrip(":; ")
-        lines.append(
-            f"{topic}: {count:,} {kind}{'s, such as' if count > 1 else ','} {example}"
-            + (f": {detail}" if detail else "")
-        )
+    for kind, topic, count, examples in groups:
+        shown = examples if count <= MOST_EXAMPLES or topic in SERIOUS else examples[:1]
+        lines.append(f"{topic}: {count_of(count, kind)}" + ", such as" * (count > len(shown)))
+        for subject, reason, trait, value, file, row in shown:
+            measured = f"{trait} {value:,.10g}" if kind == "plot" and value is not None else trait
+            what = ", ".join(dict.fromkeys(filter(None, [subject, measured])))
+            example = f"{place(file, row=row)} ({what})" if file and file != subject else what
+            lines.append("  " + ": ".join(filter(None, [example, reason.removeprefix(topic).lstrip(":; ")])))
     return lines
 
 
 def _warnings(ask: Ask) -> list[str]:
-    # These checks say what the lines about findings say already.
+    # The checks left out say what other lines of the summary say already.
     checks = ask(
-        """SELECT arg_max(cycle, cycle_number), list(DISTINCT trait ORDER BY trait), arg_max(message, (cycle_number, trait))
-           FROM checks JOIN cycles USING (cycle)
-           WHERE NOT passed AND name NOT IN ('plausible_values', 'call_rate', 'repeat_samples')
-             AND (cycle = """
-        + NEWEST
-        + """ OR asset = 'phenotypes')
-           GROUP BY asset, name ORDER BY asset, name"""
+        f"""SELECT list(DISTINCT cycle ORDER BY cycle), list(DISTINCT trait ORDER BY trait),
+                arg_max(message, (cycle_number, trait))
+            FROM checks JOIN cycles USING (cycle)
+            WHERE NOT passed AND name NOT IN ('plausible_values', 'call_rate', 'repeat_samples')
+                AND (cycle = {NEWEST} OR asset = 'phenotypes')
+            GROUP BY asset, name ORDER BY asset, name"""
     )
-    lines = [f"{some_of([cycle, *filter(None, traits)])}: {message}" for cycle, traits, message in checks]
+    lines = [f"{some_of([*cycles, *filter(None, traits)])}: {message}" for cycles, traits, message in checks]
     return [*lines, *_findings(ask, "warning")]
 
 
 def _predicted(ask: Ask) -> list[str]:
     rows = ask(
-        f"""SELECT cycle, trait, count(*), any_value(n_lines), any_value(n_markers), avg(reliability),
-                (SELECT count(*) FROM markers)
-            FROM predictions JOIN models USING (cycle, trait, model_version) WHERE cycle = {NEWEST} GROUP BY ALL ORDER BY trait"""
+        f"""SELECT cycle, trait, count(*), n_lines, n_markers, avg(reliability), (SELECT count(*) FROM markers)
+            FROM predictions JOIN models USING (cycle, trait, model_version) WHERE cycle = {NEWEST}
+            GROUP BY cycle, trait, n_lines, n_markers ORDER BY trait"""
     )
     return [
         f"{trait} in {cycle}: {count:,} lines at a mean reliability of {reliability:.2f}, "

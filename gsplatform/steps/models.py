@@ -44,7 +44,7 @@ def _compute(trait: str, training: Genotypes, trials: Mapping[str, Version], met
     if len(usable.lines) < FEWEST_TRAINING_LINES:
         reason = (
             f"it has no model: {len(training.lines)} lines have both values and a genotype, and "
-            f"{len(usable.markers):,} markers pass the filters. A model needs {FEWEST_TRAINING_LINES} lines and a marker"
+            f"{len(usable.markers):,} markers pass the filters. It needs {FEWEST_TRAINING_LINES} lines and a marker"
         )
         return Output({"findings": findings_frame([Finding("trait", trait, "warning", "no model", reason)])})
     model = fit(usable, load_observations(trials), model=method)

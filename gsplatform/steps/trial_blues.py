@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
 from gsplatform.findings import Finding, findings_frame
 from gsplatform.inputs.settings import Trials
@@ -63,17 +62,15 @@ def _analyse(
     analyses: dict[str, TrialAnalysis] = {}
     excluded = {}
     replicated = {trial: shows_own_error(rows) for trial, rows in plots.groupby("trial")}
-    # The matrices are small, and threads would spend their time waiting for each other.
-    with threadpool_limits(1, "blas"):
-        for trial, rows in sorted(plots.groupby("trial"), key=lambda pair: not replicated[pair[0]]):
-            if known := shares + _genetic_shares(analyses):
-                options = replace(options, borrowed_heritability=float(np.clip(np.median(known), 0.05, 0.95)))
-            try:
-                analyses[trial] = analyse_trial(rows, options)
-            except UnusableTrialError as error:
-                excluded[trial] = str(error)
-            except np.linalg.LinAlgError as error:
-                excluded[trial] = f"its analysis failed ({error})"
+    for trial, rows in sorted(plots.groupby("trial"), key=lambda pair: not replicated[pair[0]]):
+        if known := shares + _genetic_shares(analyses):
+            options = replace(options, borrowed_heritability=float(np.clip(np.median(known), 0.05, 0.95)))
+        try:
+            analyses[trial] = analyse_trial(rows, options)
+        except UnusableTrialError as error:
+            excluded[trial] = str(error)
+        except np.linalg.LinAlgError as error:
+            excluded[trial] = f"its analysis failed ({error})"
     return dict(sorted(analyses.items())), excluded
 
 
@@ -121,7 +118,7 @@ def _findings(trials: pd.DataFrame, earlier: list[Version]) -> list[Finding]:
             findings.append(Finding("trial", trial.trial, "excluded", "trial set aside", trial.excluded_reason))
             continue
         if not np.isnan(ratio):
-            reason = f"its mean is {ratio:.3g} times that of the other trials. If its unit differs, give its header a factor in the settings"
+            reason = f"its mean is {ratio:.3g} times the others'. If its unit differs, give its header a factor"
             findings.append(Finding("trial", trial.trial, "warning", "likely slip of unit", reason, ratio))
         if trial.heritability < WEAK_HERITABILITY and not trial.heritability_borrowed:
             reason = f"its heritability is {trial.heritability:.2f}, so it carries little weight"

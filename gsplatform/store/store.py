@@ -40,7 +40,8 @@ class CycleResult:
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
         """Make it from its stored form."""
-        return cls(**stored | {"versions": [VersionRef(**ref) for ref in stored["versions"]]})
+        fields: dict[str, Any] = stored | {"versions": [VersionRef(**ref) for ref in stored["versions"]]}
+        return cls(**fields)
 
 
 @dataclass(frozen=True)

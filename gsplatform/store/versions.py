@@ -191,7 +191,7 @@ def _write_calls(genotypes: Genotypes, path: Path) -> None:
     """Write each line's calls as one binary value."""
     schema = pa.schema({"line": pa.string(), "calls": pa.large_binary()})
     with pq.ParquetWriter(path, schema, compression="zstd", use_dictionary=False, write_statistics=False) as writer:
-        for rows in blocks(*genotypes.calls.shape, CALLS_IN_ROW_GROUP):
+        for rows in blocks(len(genotypes.lines), len(genotypes.markers), CALLS_IN_ROW_GROUP):
             calls = [row.tobytes() for row in genotypes.calls[rows]]
             writer.write_table(pa.table([genotypes.lines[rows].tolist(), calls], schema=schema))
 

@@ -7,8 +7,8 @@ import pandas as pd
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from gsplatform.arrays import FloatArray, IntArray, blocks
-from gsplatform.mixed.equations import Equations, Matrix, MixedModel, Solution, indicators
+from gsplatform.arrays import FloatArray, IntArray, Matrix, blocks, single_threaded
+from gsplatform.mixed.equations import Equations, MixedModel, Solution, indicators
 from gsplatform.mixed.reml import RemlFit, fit_reml
 from gsplatform.trials.design import levels_of
 from gsplatform.trials.observations import Observations
@@ -64,6 +64,7 @@ def with_lines_fixed(model: MixedModel) -> MixedModel:
     return replace(model, nested=nested, fixed_groups=np.ones_like(model.fixed_groups))
 
 
+@single_threaded
 def analyse_across(observations: Observations) -> AcrossTrials:
     """Return BLUEs, BLUPs, variance components and heritability over all the trials."""
     observations = observations.within_budget(unbiased=True)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import linalg, special
 
-from gsplatform.arrays import BoolArray, FloatArray
+from gsplatform.arrays import BoolArray, FloatArray, single_threaded
 from gsplatform.mixed.equations import Equations, MixedModel, Solution
 from gsplatform.mixed.reml import RemlFit, fit_reml
 from gsplatform.trials.design import Design, find_checks, fixed_terms, levels_of, read_design
@@ -67,6 +67,7 @@ def shows_own_error(plots: pd.DataFrame) -> bool:
     return bool(plots["se"].notna().any()) or _error_degrees(plots) >= enough
 
 
+@single_threaded
 def analyse_trial(plots: pd.DataFrame, options: TrialOptions) -> TrialAnalysis:
     """Analyse plots with the columns line, value, se, rep, block, row, col, covariates, is_check, is_kept."""
     if plots["line"].nunique() < 2 or len(plots) < 3:

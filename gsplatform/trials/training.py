@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse, special
 
-from gsplatform.arrays import FloatArray
+from gsplatform.arrays import FloatArray, single_threaded
 from gsplatform.mixed.equations import Equations, Solution, dense
 from gsplatform.mixed.whitening import PlainProblem, whiten
 from gsplatform.trials.across import fit_interactions, with_lines_fixed
@@ -31,6 +31,7 @@ class TrainingSet:
     problem: PlainProblem
 
 
+@single_threaded
 def training_set(observations: Observations, genotyped: pd.Index) -> TrainingSet:
     """Weigh the observations, and reduce them to one number for each genotyped line."""
     if not observations.trials.any() and not observations.loadings.shape[1]:
