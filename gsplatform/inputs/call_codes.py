@@ -56,7 +56,8 @@ def prove_coding(vocabulary: Vocabulary) -> str:
     negative, high = (vocabulary.share(np.abs(numbers + 1) <= 0.5), vocabulary.share(np.abs(numbers - 3) <= 1.5))
     if negative > high:
         return "-1/0/1"
-    return "0/1" if not vocabulary.share((numbers > 1) & (numbers <= 2)) and high < COMMON_SHARE else "dosage"
+    up_to_one = not vocabulary.share((numbers > 1) & (numbers <= 2)) and high < COMMON_SHARE
+    return "0/1" if up_to_one and vocabulary.share(numbers > 0) else "dosage"
 
 
 def prove_ploidy(vocabulary: Vocabulary, coding: str) -> int:

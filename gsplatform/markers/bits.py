@@ -28,7 +28,7 @@ def centred_products(left: AnyArray, right: AnyArray, means: FloatArray, used: B
 
 
 def _words(flags: BoolArray) -> AnyArray:
-    packed = np.packbits(flags, axis=1)
+    packed = np.packbits(np.ascontiguousarray(flags), axis=1)
     return np.pad(packed, ((0, 0), (0, -packed.shape[1] % 8))).view(np.uint64)
 
 

@@ -71,8 +71,9 @@ class Genotypes:
         for kind, names in (("lines", lines), ("markers", markers)):
             if names.has_duplicates:
                 raise InputError(f"These {kind} occur twice: {some_of(names[names.duplicated()].unique())}.")
-        parts = [frame.iloc[rows].to_numpy(np.float32, na_value=np.nan) for rows in blocks(*frame.shape)]
-        return cls(lines, marker_panel(markers), stack([compact(part) for part in parts]), ploidy)
+        parts = (frame.iloc[rows].to_numpy(np.float32, na_value=np.nan) for rows in blocks(*frame.shape))
+        calls = np.ascontiguousarray(stack([compact(part) for part in parts]))
+        return cls(lines, marker_panel(markers), calls, ploidy)
 
     @property
     def markers(self) -> pd.Index:

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from gsplatform.errors import some_of
+from gsplatform.errors import count_of, some_of
 from gsplatform.inputs.text import place
 from gsplatform.steps.intake import Intake
 from gsplatform.steps.samples import pair_up
@@ -31,16 +31,19 @@ def removals(before: Intake, now: Intake) -> list[str]:
     )
     gone = old.drop(pair_up(old, new, SAME_RECORD).index).sort_values("source_row")
     lines = [
-        f"{place(file, sheet)}: {len(rows):,} values of {some_of(sorted(set(rows['trait'])))}, "
+        f"{place(file, sheet)}: {count_of(len(rows), 'value')} of {some_of(sorted(set(rows['trait'])))}, "
         f"once in rows {some_of(rows['source_row'].unique())}"
         for (file, sheet), rows in gone.groupby(["source_file", "source_sheet"], dropna=False)
     ]
     lost = before.samples.drop(pair_up(before.samples, now.samples, [["name", "digest"], ["name"], ["digest"]]).index)
-    lines += [f"{file}: {len(rows):,} samples ({some_of(rows['name'])})" for file, rows in lost.groupby("source_file")]
+    lines += [
+        f"{file}: {count_of(len(rows), 'sample')} ({some_of(rows['name'])})"
+        for file, rows in lost.groupby("source_file")
+    ]
     if set(before.samples["batch"]) - set(now.samples["batch"]) and (
         markers := sorted(_markers(before) - _markers(now))
     ):
-        lines.append(f"{len(markers):,} markers ({some_of(markers)})")
+        lines.append(f"{count_of(len(markers), 'marker')} ({some_of(markers)})")
     return lines
 
 

@@ -6,6 +6,7 @@ import pandas as pd
 from gsplatform.arrays import BoolArray, FloatArray
 
 GROSS_DISTANCE = 6.0
+GROSS_LOG_DISTANCE = 4.5
 FEWEST_PLOTS = 8
 UNIT_GAP = 5.0
 STEADY_SPREAD = 0.35
@@ -22,7 +23,7 @@ def gross_values(values: FloatArray, lines: pd.Series) -> BoolArray:
     far = np.abs(distance) > GROSS_DISTANCE
     if far.any() and values.min() >= 0:
         # Toxins and counts have long upper tails that are ordinary on a log scale.
-        far &= (distance < 0) | (_robust_distance(np.log(values + values[values > 0].min())) > GROSS_DISTANCE / 2)
+        far &= (distance < 0) | (_robust_distance(np.log(values + values[values > 0].min())) > GROSS_LOG_DISTANCE)
     by_line = pd.Series(distance).groupby(lines.to_numpy())
     same_way = (by_line.transform("min") > GROSS_DISTANCE / 2) | (by_line.transform("max") < -GROSS_DISTANCE / 2)
     nearest = pd.Series(np.abs(distance)).groupby(lines.to_numpy()).transform("min")
