@@ -7,6 +7,8 @@ if TYPE_CHECKING:
     from gsplatform.errors import InputError as InputError
     from gsplatform.inputs.genotype_files import read_genotypes as read_genotypes
     from gsplatform.markers.genotypes import Genotypes as Genotypes
+    from gsplatform.markers.imputation import imputation_accuracy as imputation_accuracy
+    from gsplatform.markers.imputation import impute as impute
     from gsplatform.markers.quality import filter_markers as filter_markers
     from gsplatform.markers.relationship import kinship as kinship
     from gsplatform.models.fitting import fit as fit
@@ -19,6 +21,8 @@ _HOMES = {
     "Programme": "programme.programme",
     "filter_markers": "markers.quality",
     "fit": "models.fitting",
+    "imputation_accuracy": "markers.imputation",
+    "impute": "markers.imputation",
     "kinship": "markers.relationship",
     "read_genotypes": "inputs.genotype_files",
 }

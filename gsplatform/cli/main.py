@@ -12,7 +12,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Context, Option
 
-from gsplatform.cli.output import WRITERS, printable
+from gsplatform.cli.output import WRITERS, printable, write_frame
 from gsplatform.errors import InputError
 from gsplatform.programme.programme import Programme
 from gsplatform.store.query import query
@@ -142,6 +142,28 @@ def sql(
     """Query the results. Try SHOW TABLES."""
     with query(Programme(context.obj).store, statement) as result:
         WRITERS[output_format](result)
+
+
+@app.command()
+def predict(
+    context: Context,
+    file: Annotated[Path, Argument(metavar="FILE")],
+    trait: Annotated[list[str] | None, Option(help="Repeat for more. By default, all.")] = None,
+    cycle: Annotated[str | None, Option(help="Whose models to use. By default, the newest.")] = None,
+    output_format: Annotated[Format, Option("--format")] = Format("table"),  # noqa: B008
+) -> None:
+    """Score a genotype file with the stored models, without retraining."""
+    write_frame(Programme(context.obj).predict(file, cycle=cycle, traits=trait or []), output_format)
+
+
+@app.command()
+def names(context: Context) -> None:
+    """List the trials' lines that have no genotype, with likely partners, as rows for inputs/aliases.csv."""
+    found = Programme(context.obj).unmatched_names()
+    write_frame(found[["alias", "line"]], "csv")
+    counts = "".join(f"\n  {count:,}: {why}" for why, count in found["why"].value_counts().items())
+    advice = "Check each pair before you paste it into inputs/aliases.csv. A row with no line has no effect."
+    print(advice + counts if len(found) else "Every line of the trials has a genotype.", file=sys.stderr)
 
 
 @app.command()

@@ -11,6 +11,8 @@ from typing import Any
 
 import duckdb
 
+from gsplatform.store.query import OFFLINE
+
 ROWS_AT_A_TIME = 10_000
 FORMULA = re.compile(r"[=@\t\r]|[+-](?![\w.\s-]*$)")
 """Text that a spreadsheet would run. Names such as -12A are left alone."""
@@ -81,3 +83,10 @@ def write_table(result: duckdb.DuckDBPyConnection) -> None:
 
 
 WRITERS = {"table": write_table, "csv": write_csv, "json": write_json}
+
+
+def write_frame(frame: object, output_format: str) -> None:
+    """Write a pandas frame as a query's result would be."""
+    with duckdb.connect(config=OFFLINE) as connection:
+        connection.register("frame", frame)
+        WRITERS[output_format](connection.execute("FROM frame"))

@@ -1,6 +1,6 @@
 """One genotype file as read, whatever its format."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -10,12 +10,20 @@ import pandas as pd
 from gsplatform.errors import InputError, some_of
 from gsplatform.findings import Finding
 from gsplatform.inputs.settings import FileOptions
+from gsplatform.inputs.text import Source
 from gsplatform.markers.genotypes import Genotypes
 
 FORMATS = (
     "VCF, HapMap, PLINK bed, and tables of dosages or letters with lines as rows or columns "
     "(GenomeStudio matrix reports, DArTag dose reports, Intertek grids and Flapjack among them)"
 )
+MOST_CALLS = 10_000_000_000
+
+
+def refuse_too_many_calls(file: str, samples: int, markers: int) -> None:
+    """Stop before reading more than fits in memory."""
+    if samples * markers > MOST_CALLS:
+        raise InputError(f"{file} has more than the limit of {MOST_CALLS:,} calls. Thin its markers.")
 
 
 @dataclass(frozen=True)
@@ -27,6 +35,8 @@ class Hints:
     missing: Collection[str] = ()
     lines: Collection[str] = ()
     markers: Collection[str] = ()
+    companions: Mapping[str, Source] = field(default_factory=dict)
+    """The bim and fam of a bed file, by suffix."""
 
 
 @dataclass(frozen=True, eq=False)

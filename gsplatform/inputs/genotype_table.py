@@ -1,5 +1,6 @@
 """Tables of dosages or letters, with lines as rows or as columns. HapMap and most lab reports are such tables."""
 
+import csv
 import re
 from dataclasses import dataclass
 
@@ -17,7 +18,7 @@ from gsplatform.inputs.numbers import is_blank, to_numbers
 from gsplatform.inputs.settings import SETTINGS_FILE, file_setting
 from gsplatform.inputs.table import MOST_TITLE_ROWS, filled
 from gsplatform.inputs.text import MEGABYTE, WORKBOOK_SUFFIXES, Source, find_separator, read_sheets, read_text
-from gsplatform.markers.genotypes import Genotypes, marker_panel
+from gsplatform.markers.genotypes import Genotypes, marker_panel, transposed
 
 LARGEST_TEXT = 2_000 * MEGABYTE
 SAMPLE = [*USUAL["line"], "sample", "sampleid", "samplename", "samplenamelabid", "accessionmarker", "individual"]
@@ -74,7 +75,7 @@ def read_table(source: Source, hints: Hints) -> Batch:
         ploidy = hints.ploidy or call_codes.prove_ploidy(vocabulary, coding)
         dosages = call_codes.dosage_of_texts(vocabulary, coding, ploidy)
         in_rows = _lines_in_rows(table, hints, None, np.where(vocabulary.blank, np.nan, np.clip(dosages, 0, ploidy)))
-        calls = dosages[table.grid.codes if in_rows else np.ascontiguousarray(table.grid.codes.T)]
+        calls = dosages[table.grid.codes if in_rows else transposed(table.grid.codes)]
         # Which of the declared alleles a number counts differs between programs, so none is assumed.
         markers = pd.DataFrame({"counted": "", "other": "", "problem": None}, index=range(calls.shape[1]))
     else:
@@ -85,7 +86,7 @@ def read_table(source: Source, hints: Hints) -> Batch:
         ploidy = hints.ploidy or max(2, int(np.bincount(lengths, vocabulary.counts * (lengths > 1)).argmax()))
         table.refuse((lengths > 1) & (lengths != ploidy), f"but the ploidy is {ploidy}. Correct the call or `ploidy`.")
         in_rows = _lines_in_rows(table, hints, alleles, None)
-        codes = table.grid.codes if in_rows else np.ascontiguousarray(table.grid.codes.T)
+        codes = table.grid.codes if in_rows else transposed(table.grid.codes)
         declared = [""] * codes.shape[1] if in_rows else table.fact(ALLELES).tolist()
         calls, markers = call_codes.letter_dosages(codes, alleles, declared, ploidy)
     known = {name: markers[name].to_numpy() for name in ("counted", "other")}
@@ -118,7 +119,10 @@ def _rows(source: Source) -> dict[int, str]:
                 raise InputError(f"{source.name} is a {kind}, which is not read. Genotype files can be: {FORMATS}.")
         lines = text.replace("\r\n", "\n").replace("\r", "\n").split("\n") if "\r" in text else text.split("\n")
         separator = find_separator(lines)
-    rows = {number: unify(line, separator) for number, line in enumerate(lines, 1)}
+    try:
+        rows = {number: unify(line, separator) for number, line in enumerate(lines, 1)}
+    except csv.Error:
+        raise InputError(f"{source.name} has a quotation mark that is not closed. Correct it.") from None
     return {number: row for number, row in rows.items() if row.strip(UNIT + " ") and not row.startswith("# ")}
 
 

@@ -49,7 +49,10 @@ def read_aliases(source: Source) -> dict[str, str]:
     if alias_at is None or line_at is None:
         raise InputError(f"{source.name} needs the columns alias and line.")
     alias, line = table.cells[alias_at], table.cells[line_at]
-    table.refuse((alias == "") | (line == ""), "a name is missing. Fill it in, or delete the row.")
+    table.refuse(alias == "", "the alias is missing. Fill it in, or delete the row.")
+    # `gsplatform names` leaves the line empty where it has no suggestion.
+    pending = (line == "") | (alias == table.headers[alias_at])
+    alias, line = alias[~pending], line[~pending]
     table.refuse(
         line != line.groupby(alias).transform("first"),
         "{cell} is already an alias of another line. Keep one of the two rows.",

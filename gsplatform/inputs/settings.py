@@ -89,6 +89,7 @@ class Markers(Section):
     min_call_rate: Share = 0.2
     max_heterozygosity: Share = 1.0
     min_overlap: Share = 0.1
+    imputation: Literal["mean", "ld-knni"] = "mean"
 
 
 class Trials(Section):

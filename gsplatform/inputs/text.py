@@ -14,6 +14,7 @@ from gsplatform.errors import InputError
 
 MEGABYTE = 1_000_000
 LARGEST_TABLE = 250 * MEGABYTE
+MOST_SHEET_CELLS = 30_000_000
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 SEPARATORS = [",", ";", "\t", "|", " "]
 
@@ -76,14 +77,19 @@ def read_bytes(source: Source, limit: int) -> bytes:
     )
 
 
-def read_text(source: Source, limit: int = LARGEST_TABLE) -> str:
-    """Decode a file saved as UTF-8, UTF-16 or Windows-1252."""
+def decode(content: bytes, name: str) -> str:
+    """Decode text saved as UTF-8, UTF-16 or Windows-1252."""
     from charset_normalizer import from_bytes
 
-    match = from_bytes(read_bytes(source, limit), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
+    match = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
     if match is None or "\0" in (text := str(match)):
-        raise InputError(f"{source.name} is not a text file. Save it as CSV, in UTF-8.")
+        raise InputError(f"{name} is not a text file. Save it as CSV, in UTF-8.")
     return text
+
+
+def read_text(source: Source, limit: int = LARGEST_TABLE) -> str:
+    """Return a file's text."""
+    return decode(read_bytes(source, limit), source.name)
 
 
 def find_separator(lines: list[str]) -> str:
@@ -116,15 +122,19 @@ def read_sheets(source: Source) -> list[Sheet]:
 def _read_workbook(source: Source) -> list[Sheet]:
     from python_calamine import CalamineError, CalamineWorkbook
 
+    sheets = []
     try:
-        content = io.BytesIO(read_bytes(source, LARGEST_TABLE))
-        book = CalamineWorkbook.from_filelike(content, load_merged_cells=False)  # type: ignore[call-arg]
-        cells = {title: book.get_sheet_by_name(title).to_python(skip_empty_area=False) for title in book.sheet_names}
+        book = CalamineWorkbook.from_filelike(io.BytesIO(read_bytes(source, LARGEST_TABLE)))
+        for title in book.sheet_names:
+            sheet = book.get_sheet_by_name(title, load_merged_cells=False)
+            if (sheet.total_height + 1) * (sheet.total_width + 1) > MOST_SHEET_CELLS:
+                where = place(source.name, title)
+                raise InputError(f"{where} spans more than the limit of {MOST_SHEET_CELLS:,} cells. Save it as CSV.")
+            rows = [[_as_typed(cell) for cell in row] for row in sheet.to_python(skip_empty_area=False)]
+            sheets.append(Sheet(source.name, title, rows))
     except CalamineError as error:
         raise InputError(f"{source.name} cannot be opened as a workbook ({error}). Save it again as .xlsx.") from None
-    return [
-        Sheet(source.name, title, [[_as_typed(cell) for cell in row] for row in rows]) for title, rows in cells.items()
-    ]
+    return sheets
 
 
 def _as_typed(cell: object) -> str:

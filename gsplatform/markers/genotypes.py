@@ -46,6 +46,14 @@ def stack(parts: list[AnyArray], axis: int = 0) -> AnyArray:
     return np.concatenate(parts if whole else [as_dosages(part) for part in parts], axis=axis)
 
 
+def transposed(calls: AnyArray) -> AnyArray:
+    """Return a row-major copy of the transpose, made in strips that fit the cache."""
+    result = np.empty(calls.shape[::-1], calls.dtype)
+    for rows in blocks(len(calls), 1, 64):
+        result[:, rows] = calls[rows].T
+    return result
+
+
 def marker_panel(names: Iterable[str], **known: object) -> pd.DataFrame:
     """Describe markers: `chromosome`, `position`, and the `counted` and `other` allele, each if known."""
     columns = {"chromosome": "", "position": np.nan, "counted": "", "other": ""} | known

@@ -1,7 +1,7 @@
 """What a model learned about markers from its training lines, and how other lines are mapped onto it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -11,6 +11,7 @@ from gsplatform.arrays import AnyArray, FloatArray, blocks
 from gsplatform.errors import InputError
 from gsplatform.markers.alleles import UNRESOLVED, orientation, reorient
 from gsplatform.markers.genotypes import Genotypes, is_missing
+from gsplatform.markers.imputation import Imputer, Method, imputation_accuracy
 from gsplatform.markers.quality import call_statistics
 
 LINE_BLOCK_CELLS = 200_000_000
@@ -18,22 +19,30 @@ LINE_BLOCK_CELLS = 200_000_000
 
 @dataclass(frozen=True, eq=False)
 class MarkerRecipe:
-    """Marker set, allele orientation, centring and scale. A missing call is taken at the mean."""
+    """Marker set, allele orientation, imputation, centring and scale. A call left missing is taken at the mean."""
 
     panel: pd.DataFrame
     means: FloatArray
     variances: FloatArray
     ploidy: int
+    imputer: Imputer | None = None
+    imputed_doubt: float = 0.0
+    """The share of a marker's variance that is still unknown in a call that the imputer filled."""
 
     @classmethod
-    def learn(cls, training: Genotypes) -> Self:
+    def learn(cls, training: Genotypes, imputation: Method = "mean") -> Self:
         """Learn from every marker that has a call among the training lines."""
         statistics = call_statistics(training, "markers")
         called = (statistics["call_rate"] > 0).to_numpy()
         if not called.any():
             raise InputError("The lines have no marker calls.")
         means, variances = statistics.loc[called, ["mean", "variance"]].to_numpy().T
-        return cls(training.panel[called], means.copy(), variances.copy(), training.ploidy)
+        recipe = cls(training.panel[called], means.copy(), variances.copy(), training.ploidy)
+        if imputation == "mean":
+            return recipe
+        donors = training.take(columns=np.flatnonzero(called))
+        doubt = imputation_accuracy(donors, method=imputation).unexplained
+        return replace(recipe, imputer=Imputer.learn(donors), imputed_doubt=doubt)
 
     @property
     def scale(self) -> float:
@@ -41,7 +50,9 @@ class MarkerRecipe:
         frequency = np.clip(self.means / self.ploidy, 0, 1)
         return float(self.ploidy * (frequency * (1 - frequency)).sum()) or 1.0
 
-    def align(self, genotypes: Genotypes, most_lines: int | None = None) -> Iterator[tuple[slice, AnyArray]]:
+    def align(
+        self, genotypes: Genotypes, most_lines: int | None = None, *, impute: bool = True
+    ) -> Iterator[tuple[slice, AnyArray]]:
         """Yield blocks of lines, with their calls for this recipe's markers and alleles."""
         if genotypes.ploidy != self.ploidy:
             raise InputError(
@@ -60,16 +71,17 @@ class MarkerRecipe:
         in_place = np.array_equal(columns, np.arange(len(genotypes.markers)))
         for rows in blocks(len(genotypes.lines), 1, most_lines or LINE_BLOCK_CELLS // len(columns)):
             calls = genotypes.calls[rows] if in_place else genotypes.calls[rows].take(columns, axis=1)
-            yield rows, reorient(calls, signs, self.ploidy)
+            calls = reorient(calls, signs, self.ploidy)
+            yield rows, self.imputer.fill(calls) if self.imputer and impute else calls
 
     def aligned(self, genotypes: Genotypes) -> AnyArray:
         """Return all lines' calls for this recipe's markers and alleles."""
         return next(self.align(genotypes, len(genotypes.lines)))[1]
 
-    def overlap(self, genotypes: Genotypes) -> FloatArray:
+    def overlap(self, genotypes: Genotypes, *, impute: bool = False) -> FloatArray:
         """Return the share of this recipe's markers at which each line has a call."""
         shares = np.zeros(len(genotypes.lines))
-        for rows, calls in self.align(genotypes):
+        for rows, calls in self.align(genotypes, impute=impute):
             shares[rows] = 1 - is_missing(calls).mean(axis=1)
         return shares
 

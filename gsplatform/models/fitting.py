@@ -7,6 +7,7 @@ import pandas as pd
 from gsplatform.arrays import blas_threads
 from gsplatform.errors import InputError, some_of
 from gsplatform.markers.genotypes import Genotypes
+from gsplatform.markers.imputation import Method
 from gsplatform.markers.recipe import MarkerRecipe
 from gsplatform.markers.relationship import Relationship
 from gsplatform.models.gblup import Gblup
@@ -25,7 +26,9 @@ def model_named(name: str) -> type[Model]:
     return MODELS[name]
 
 
-def fit(genotypes: Genotypes, values: pd.Series | Observations, *, model: str = "auto") -> Model:
+def fit(
+    genotypes: Genotypes, values: pd.Series | Observations, *, model: str = "auto", imputation: Method = "mean"
+) -> Model:
     """Train on the lines that have both a genotype and a value, using every marker given.
 
     `values` is a Series indexed by line. A line that occurs more than once counts by its mean.
@@ -44,7 +47,7 @@ def fit(genotypes: Genotypes, values: pd.Series | Observations, *, model: str = 
         warnings.warn(f"Left out, with a value but no genotype: {some_of(unmatched)}.", stacklevel=2)
     training = training_set(observations, genotypes.lines)
     trained = genotypes.select(training.lines)
-    recipe = MarkerRecipe.learn(trained)
+    recipe = MarkerRecipe.learn(trained, imputation)
     relationship = Relationship(recipe, recipe.aligned(trained))
     with blas_threads(relationship.work):
         return family.fit(training.lines, relationship, training.problem)

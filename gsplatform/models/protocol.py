@@ -77,7 +77,14 @@ class Model(ABC):
         aligned = self.recipe.align(genotypes, most_lines=lines_in_block)
         with blas_threads(self.relationship.work + self.relationship.calls.size * len(genotypes.lines)):
             parts = [pd.DataFrame(self._uncertainty(calls)) for _, calls in aligned]
-        return _by_line(genotypes, parts, ["reliability", "pev", "u_bound"])
+        frame = _by_line(genotypes, parts, ["reliability", "pev", "u_bound"])
+        if self.recipe.imputer:
+            # The equations took imputed calls for observed ones.
+            imputed = self.recipe.overlap(genotypes, impute=True) - self.recipe.overlap(genotypes)
+            reliability = frame["reliability"] * (1 - imputed * self.recipe.imputed_doubt)
+            frame["pev"] *= (1 - reliability) / np.maximum(1 - frame["reliability"], 1e-12)
+            frame["reliability"] = reliability
+        return frame
 
     def predict(self, genotypes: Genotypes) -> pd.DataFrame:
         """Return each line's prediction and its reliability.

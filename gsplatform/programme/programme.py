@@ -112,6 +112,21 @@ class Programme:
         with query(self.store, statement, parameters) as result:
             return result.df()
 
+    def predict(self, path: str | Path, *, cycle: str | None = None, traits: Sequence[str] = ()) -> pd.DataFrame:
+        """Score a genotype file with a cycle's stored models, by default the newest. Nothing is retrained."""
+        from gsplatform.programme.scoring import score_file
+
+        return score_file(self.store, Path(path), cycle, list(traits))
+
+    def unmatched_names(self) -> pd.DataFrame:
+        """Return the lines with plots but no sample, each with a likely partner if it has one: alias, line, why."""
+        from gsplatform.inputs.partners import likely_partners
+        from gsplatform.steps.intake import take_in
+
+        intake = take_in(self.store)
+        tested, typed = set(intake.records["line"].unique()) - {""}, set(intake.samples["line"])
+        return likely_partners(tested - typed, typed)
+
     def serve(self, port: int = 3000) -> int:
         """Run Dagster's UI and daemon on 127.0.0.1 until interrupted, and return their exit status."""
         from gsplatform.programme.runner import serve

@@ -10,9 +10,10 @@ from gsplatform.errors import InputError, some_of
 from gsplatform.inputs import layout
 from gsplatform.inputs.batch import Hints
 from gsplatform.inputs.draft import describe_columns, propose, render
-from gsplatform.inputs.genotype_files import read_batch
+from gsplatform.inputs.genotype_files import companions_on_disk, read_batch
 from gsplatform.inputs.genotype_table import UnknownLayoutError
 from gsplatform.inputs.headers import find_column
+from gsplatform.inputs.plink import COMPANIONS
 from gsplatform.inputs.settings import SETTINGS_FILE, Settings, validate_settings
 from gsplatform.inputs.text import Source
 from gsplatform.inputs.trial_tables import TrialTable, read_trial_tables
@@ -66,7 +67,8 @@ def _destinations(kind: str, given: str | Path | Iterable[str | Path]) -> dict[s
         if kind in SINGLE_FILES:
             copies[SINGLE_FILES[kind] + (Source.at(path).suffix or ".csv")] = path
             continue
-        for file in layout.data_files(path) if path.is_dir() else [path]:
+        alone = [path, *(each.path for each in companions_on_disk(path).values())]
+        for file in layout.data_files(path) if path.is_dir() else alone:
             inner = file.relative_to(path).as_posix() if path.is_dir() else file.name
             # Two files of one name, as in 2021/plots.csv and 2022/plots.csv, keep their folders.
             names = [f"{FOLDERS[kind]}/{inner}", f"{FOLDERS[kind]}/{file.resolve().parent.name}/{inner}"]
@@ -89,8 +91,10 @@ def _refuse_unknown_headers(tables: list[TrialTable], settings: Settings) -> Non
 def _survey_genotypes(sources: list[Source], hints: Hints) -> tuple[list[str], int]:
     notes, ploidies, markers = [], [hints.ploidy or 0], set[str]()
     for source in sources:
+        if source.suffix in COMPANIONS:
+            continue
         try:
-            batch = read_batch(source, replace(hints, markers=markers))
+            batch = read_batch(source, replace(hints, markers=markers, companions=companions_on_disk(source.path)))
         except UnknownLayoutError:
             notes.append(f"{source.name}\n  its layout is not proved yet; `run` will ask if it has to")
             continue

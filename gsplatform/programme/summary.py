@@ -79,6 +79,11 @@ def _matched(ask: Ask) -> list[str]:
     lines = [f"{count_of(both, 'line')} with plots and a genotype, and {candidates:,} with a genotype only"]
     if unmatched := [name for (name,) in ask(f"SELECT line FROM lines WHERE {tested} AND NOT genotyped ORDER BY line")]:
         lines.append(f"{len(unmatched):,} with plots but no usable genotype: {some_of(unmatched, 4)}")
+        lines += ["`gsplatform names` suggests partners among the genotyped lines"] * bool(both + candidates)
+    merges = ask(
+        "SELECT source_file, reason FROM findings WHERE topic = 'merged batch' AND severity = 'note' ORDER BY 1"
+    )
+    lines += [f"{file}: {reason}" for file, reason in merges]
     return lines
 
 
@@ -125,10 +130,18 @@ def _predicted(ask: Ask) -> list[str]:
             FROM predictions JOIN models USING (cycle, trait, model_version) WHERE cycle = {NEWEST}
             GROUP BY cycle, trait, n_lines, n_markers ORDER BY trait"""
     )
-    return [
+    imputed = ask(
+        f"""SELECT imputation, avg(imputation_error), avg(commonest_call_error) FROM models
+            WHERE cycle = {NEWEST} AND imputation_error IS NOT NULL GROUP BY imputation"""
+    )
+    lines = [
         f"{trait} in {cycle}: {count:,} lines at a mean reliability of {reliability:.2f}, "
-        f"trained on {lines:,} lines and {markers:,} markers ({read - markers:,} filtered out)"
-        for cycle, trait, count, lines, markers, reliability, read in rows
+        f"trained on {trained:,} lines and {markers:,} markers ({read - markers:,} filtered out)"
+        for cycle, trait, count, trained, markers, reliability, read in rows
+    ]
+    return lines + [
+        f"imputation by {method} got {error:.1%} of masked calls wrong; the commonest call, {baseline:.1%}"
+        for method, error, baseline in imputed
     ]
 
 

@@ -12,12 +12,14 @@ from gsplatform.errors import InputError, some_of
 from gsplatform.findings import Finding, findings_frame
 from gsplatform.inputs import layout
 from gsplatform.inputs.cycles import in_order
+from gsplatform.inputs.maps import read_maps
 from gsplatform.inputs.names import Names, read_aliases, read_line_facts
+from gsplatform.inputs.pedigree import read_pedigree
 from gsplatform.inputs.phenotypes import VALUE_COLUMNS, read_phenotypes
 from gsplatform.inputs.settings import SETTINGS_FILE, Settings, file_matches, read_settings
 from gsplatform.inputs.text import Source
 from gsplatform.models.fitting import model_named
-from gsplatform.steps.samples import date_samples, read_samples
+from gsplatform.steps.samples import date_samples, read_samples, typed_markers
 from gsplatform.store.digests import frame_digest
 from gsplatform.store.files import identify
 from gsplatform.store.store import Store
@@ -95,17 +97,22 @@ def _read(store: Store, files: dict[str, str], last: Intake | None) -> Output:
     samples, more = read_samples(store, claim(layout.GENOTYPES + "/"), settings, names, known)
     samples = date_samples(samples, last.samples if last else None, set(records["cycle"]), settings)
     cycles = in_order([*records["cycle"], *samples["counts_from"].dropna()], settings)
-    marker_map = pd.DataFrame({"marker": [], "chromosome": [], "position": []}).astype(
-        {"marker": "str", "chromosome": "str"}
-    )
+    maps = claim(layout.MAPS + "/")
+    marker_map, placed = read_maps(maps, typed_markers(store, samples) if maps else ())
+    families = dict.fromkeys([*records["line"].unique(), *samples["line"]])
+    families |= dict(line_facts[["line", "family"]].dropna().to_numpy())
+    pedigree = read_pedigree(claim_one(layout.PEDIGREE), names, families)
     reason = "it was not read. Move it into inputs/trials, inputs/genotypes or inputs/maps"
-    findings += more + [Finding("file", name, "warning", "file not read", reason, source_file=name) for name in unread]
+    findings += (
+        more + placed + [Finding("file", name, "warning", "file not read", reason, source_file=name) for name in unread]
+    )
     # A slip that unmatches every name is an error, but a cycle of ungenotyped lines is not.
     names_match = samples.empty or bool(records["line"].isin(samples["line"]).any())
-    tables = {"records": records, "samples": samples, "line_facts": line_facts, "map": marker_map}
+    tables = {"records": records, "samples": samples, "line_facts": line_facts, "map": marker_map, "pedigree": pedigree}
     facts = {
         "files": files,
         "names_match": names_match,
+        "aliases": names.aliases,
         "cycles": _summarise(cycles, records, samples, settings, names_match),
     }
     return Output(tables | {"findings": findings_frame(findings)}, facts=facts)

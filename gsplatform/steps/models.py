@@ -8,10 +8,11 @@ import pandas as pd
 from gsplatform.findings import Finding, findings_frame
 from gsplatform.inputs.settings import Markers
 from gsplatform.markers.genotypes import Genotypes
+from gsplatform.markers.imputation import imputation_accuracy
 from gsplatform.markers.quality import call_statistics, marker_exclusions
 from gsplatform.models.fitting import FEWEST_TRAINING_LINES, fit
 from gsplatform.steps.checking import nan_as_infinite, run_suite
-from gsplatform.steps.stored import load_observations, with_blues
+from gsplatform.steps.stored import load_observations, model_arrays, with_blues
 from gsplatform.steps.work import Recipe, Step, Work
 from gsplatform.store.digests import genotypes_digest
 from gsplatform.store.versions import Output, Version
@@ -37,7 +38,7 @@ def _recipe(work: Work, trait: str) -> Recipe | None:
 
 
 def _compute(trait: str, training: Genotypes, trials: Mapping[str, Version], method: str, filters: Markers) -> Output:
-    reasons = marker_exclusions(training, **filters.model_dump(exclude={"min_overlap"}))
+    reasons = marker_exclusions(training, **filters.model_dump(exclude={"min_overlap", "imputation"}))
     usable = training.take(columns=np.flatnonzero(reasons.isna()))
     overlap = call_statistics(usable, "lines")["call_rate"]
     usable = usable.take(((overlap >= filters.min_overlap) & (overlap > 0)).to_numpy())
@@ -47,23 +48,30 @@ def _compute(trait: str, training: Genotypes, trials: Mapping[str, Version], met
             f"{len(usable.markers):,} markers pass the filters. It needs {FEWEST_TRAINING_LINES} lines and a marker"
         )
         return Output({"findings": findings_frame([Finding("trait", trait, "warning", "no model", reason)])})
-    model = fit(usable, load_observations(trials), model=method)
+    model = fit(usable, load_observations(trials), model=method, imputation=filters.imputation)
     recipe = model.recipe
     learned = pd.DataFrame({"centre": recipe.means, "dosage_variance": recipe.variances}, recipe.panel.index)
     markers = training.panel[["counted", "other"]].join([learned, model.marker_effects])
     markers["excluded_reason"] = reasons.mask(reasons.isna() & markers["centre"].isna(), "no calls")
+    accuracy = imputation_accuracy(usable, method=filters.imputation) if overlap.min() < 1 else None
     summary = {
         "method": model.method,
         "n_lines": len(model.training_lines),
         "n_markers": len(recipe.means),
         "genetic_variance": model.genetic_variance,
         "genomic_heritability": model.heritability,
+        "imputation": filters.imputation,
+        "imputation_error": accuracy.error if accuracy else np.nan,
+        "commonest_call_error": accuracy.commonest_call_error if accuracy else np.nan,
     }
     checked = pd.DataFrame([summary], [trait]).assign(largest_effect=np.abs(model.marker_effects.to_numpy()).max())
     tables = {"models": pd.DataFrame([summary]), "markers": markers.reset_index()}
     tables["training"] = pd.DataFrame({"line": model.training_lines})
     return Output(
-        tables, model.arrays(), facts={"method": model.method}, checks=run_suite("models", nan_as_infinite(checked))
+        tables,
+        model_arrays(model),
+        facts={"method": model.method},
+        checks=run_suite("models", nan_as_infinite(checked)),
     )
 
 

@@ -8,6 +8,7 @@ from typing import Any, Literal
 from gsplatform.errors import InputError
 from gsplatform.inputs.settings import SETTINGS_FILE
 from gsplatform.steps import blues, genotypes, models, phenotypes, predictions, reliability, trial_blues, validation
+from gsplatform.steps.identity import check_identity
 from gsplatform.steps.intake import Intake
 from gsplatform.steps.removals import removals
 from gsplatform.store import journal
@@ -166,7 +167,9 @@ def publish(intake: Intake, *, rebuild: bool = False) -> Snapshot | None:
 def _next_snapshot(plan: Plan) -> Snapshot:
     store, intake = plan.store, plan.intake
     results = [result for each in plan.cycles if (result := store.result(each.result_id))]
-    snapshot = store.save_snapshot(plan.snapshot.id if plan.snapshot else None, intake.version.id, results)
+    newest = results[-1].find("genotypes")
+    overall = {"identity": check_identity(intake, Version(store, newest)).id} if newest else {}
+    snapshot = store.save_snapshot(plan.snapshot.id if plan.snapshot else None, intake.version.id, results, overall)
     files, before = (intake.version.facts["files"], plan.published.version.facts["files"] if plan.published else {})
     changed = {name: sha256 for name, sha256 in files.items() if before.get(name) != sha256}
     if SETTINGS_FILE in changed:

@@ -15,23 +15,13 @@ def _recipe(work: Work, trait: str) -> Recipe | None:
 
     def compute() -> Output:
         model = load_model(stored, genotypes)
-        candidates, left_out = predictable(model, genotypes.genotypes(), stored.manifest["settings"]["min_overlap"])
+        candidates, left_out = predictable(model, genotypes.genotypes(), stored)
         predictions = model.values(candidates)
         checks = run_suite("predictions", nan_as_infinite(predictions.set_index("line")))
         predictions = predictions.assign(
             in_training=candidates.lines.isin(model.training_lines), model_version=stored.id
         )
-        findings = [
-            Finding(
-                "line",
-                str(line),
-                "excluded",
-                "no prediction",
-                f"it has calls at only {share:.0%} of the model's markers",
-                share,
-            )
-            for line, share in left_out.items()
-        ]
+        findings = [Finding("line", line, "excluded", "no prediction", reason) for line, reason in left_out.items()]
         return Output({"predictions": predictions, "findings": findings_frame(findings)}, checks=checks)
 
     return Recipe(compute, values=[stored.id, genotypes.digest], inputs=[stored, genotypes])

@@ -1,12 +1,10 @@
 """Records that were published and are no longer in the inputs."""
 
-import pandas as pd
 
 from gsplatform.errors import count_of, some_of
 from gsplatform.inputs.text import place
 from gsplatform.steps.intake import Intake
-from gsplatform.steps.samples import pair_up
-from gsplatform.store.versions import Version
+from gsplatform.steps.samples import pair_up, typed_markers
 
 TRIAL = ["cycle", "trial_name", "trait"]
 # A record is still there if just one thing about it was corrected: its value, its name, its place or its trial.
@@ -41,12 +39,7 @@ def removals(before: Intake, now: Intake) -> list[str]:
         for file, rows in lost.groupby("source_file")
     ]
     if set(before.samples["batch"]) - set(now.samples["batch"]) and (
-        markers := sorted(_markers(before) - _markers(now))
+        markers := sorted(typed_markers(now.store, before.samples) - typed_markers(now.store, now.samples))
     ):
         lines.append(f"{count_of(len(markers), 'marker')} ({some_of(markers)})")
     return lines
-
-
-def _markers(intake: Intake) -> set[str]:
-    panels = [Version(intake.store, batch).table("panel")["marker"] for batch in intake.samples["batch"].unique()]
-    return set(pd.concat(panels)) if panels else set()

@@ -14,6 +14,7 @@ from gsplatform.inputs.cycles import YEAR, in_order
 from gsplatform.inputs.genotype_files import read_batch, stray_dosages
 from gsplatform.inputs.genotype_table import UnknownLayoutError
 from gsplatform.inputs.names import Names
+from gsplatform.inputs.plink import companion_names
 from gsplatform.inputs.settings import Settings, file_setting
 from gsplatform.inputs.text import Source
 from gsplatform.store.digests import line_digests
@@ -35,11 +36,23 @@ def read_samples(
     """Return one row for each sample, pointing into the stored version of its batch."""
     batches: dict[str, Version] = {}
     hints = Hints(ploidy=settings.ploidy, missing=settings.missing, lines=known_lines)
+    by_name = {source.name: source for source in sources}
+    companions = {
+        source.name: {
+            suffix: by_name[name]
+            for suffix, names in companion_names(source.name).items()
+            for name in names
+            if name in by_name
+        }
+        for source in sources
+    }
+    sources = [source for source in sources if not any(source in each.values() for each in companions.values())]
     for last_try in (False, True):
         for source in sources:
             try:
                 if source.name not in batches:
-                    batches[source.name] = _batch(store, source, replace(hints, options=settings.for_file(source.name)))
+                    own = replace(hints, options=settings.for_file(source.name), companions=companions[source.name])
+                    batches[source.name] = _batch(store, source, own)
             except UnknownLayoutError:
                 if last_try:
                     raise
@@ -92,7 +105,12 @@ def _batch(store: Store, source: Source, hints: Hints) -> Version:
     options = hints.options.model_dump(exclude_none=True, exclude={"cycle", "alleles"})
     read_as = {"ploidy": hints.ploidy, "missing": sorted(hints.missing), **options}
     return make_version(
-        store, "batch", CODE_VERSION, compute, settings=read_as, values=[source.path.name, source.suffix]
+        store,
+        "batch",
+        CODE_VERSION,
+        compute,
+        settings=read_as,
+        values=[source.suffix, *(each.path.name for each in (source, *hints.companions.values()))],
     )
 
 
@@ -103,6 +121,13 @@ def _refuse_unclear_coding(batches: dict[str, Version], settings: Settings) -> N
         if coding == "0/1" and set(codings.values()) != {"0/1"} and not settings.for_file(file).coding:
             remedy = file_setting(file, 'coding = "0/1" (1 is homozygous) or coding = "dosage" (1 is one copy)')
             raise InputError(f"{file} has no call above 1, unlike the other genotype files. To say why, {remedy}.")
+
+
+def typed_markers(store: Store, samples: pd.DataFrame) -> set[str]:
+    """Return the markers of all the samples' batches."""
+    return {
+        name for batch in samples["batch"].unique() for name in Version(store, batch).table("panel")["marker"].tolist()
+    }
 
 
 def date_samples(

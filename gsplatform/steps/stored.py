@@ -1,11 +1,14 @@
 """From stored versions back to the objects that computation takes."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
+from gsplatform.arrays import AnyArray
 from gsplatform.markers.genotypes import Genotypes, marker_panel
+from gsplatform.markers.imputation import Imputer
 from gsplatform.markers.recipe import MarkerRecipe
 from gsplatform.markers.relationship import Relationship
 from gsplatform.models.fitting import model_named
@@ -32,19 +35,33 @@ def load_observations(versions: Mapping[str, Version]) -> Observations:
     return Observations.from_trials(records, loadings)
 
 
+def model_arrays(model: Model) -> dict[str, AnyArray]:
+    """Return the arrays of a model and of its imputer."""
+    recipe, arrays = model.recipe, model.arrays()
+    if recipe.imputer:
+        arrays |= {"linked": recipe.imputer.linked, "linkage": recipe.imputer.weights}
+        arrays["imputed_doubt"] = np.array([recipe.imputed_doubt])
+    return arrays
+
+
 def load_model(version: Version, genotypes: Version) -> Model:
     """Restore a model, given the genotypes of its own cycle."""
-    markers = version.table("markers").query("excluded_reason.isna()")
+    markers, arrays = version.table("markers").query("excluded_reason.isna()"), version.arrays()
     panel = marker_panel(markers["marker"], counted=markers["counted"].to_numpy(), other=markers["other"].to_numpy())
     lines = pd.Index(version.table("training")["line"])
     training = genotypes.genotypes().select(lines)
     recipe = MarkerRecipe(panel, markers["centre"].to_numpy(), markers["dosage_variance"].to_numpy(), training.ploidy)
+    if "linked" in arrays:
+        linkage = arrays["linked"].astype(np.intp), arrays["linkage"].astype(np.float32)
+        imputer = Imputer(recipe.aligned(training), *linkage, training.ploidy)
+        recipe = replace(recipe, imputer=imputer, imputed_doubt=float(arrays["imputed_doubt"][0]))
     relationship = Relationship(recipe, recipe.aligned(training))
-    return model_named(version.facts["method"]).restore(lines, relationship, version.arrays())
+    return model_named(version.facts["method"]).restore(lines, relationship, arrays)
 
 
-def predictable(model: Model, genotypes: Genotypes, min_overlap: float) -> tuple[Genotypes, pd.Series]:
-    """Split off the lines with calls at too few of a model's markers. Return the rest, and those lines' shares."""
+def predictable(model: Model, genotypes: Genotypes, stored: Version) -> tuple[Genotypes, pd.Series]:
+    """Return the lines with calls at enough of a stored model's markers, and the reason for each of the others."""
     overlap = pd.Series(model.recipe.overlap(genotypes), genotypes.lines)
-    enough = ((overlap >= min_overlap) & (overlap > 0)).to_numpy()
-    return genotypes if enough.all() else genotypes.take(np.flatnonzero(enough)), overlap[~enough]
+    enough = ((overlap >= stored.manifest["settings"]["min_overlap"]) & (overlap > 0)).to_numpy()
+    reasons = overlap[~enough].map("it has calls at only {:.0%} of the model's markers".format)
+    return genotypes if enough.all() else genotypes.take(enough), reasons

@@ -24,9 +24,7 @@ def _recipe(work: Work, trait: str) -> Recipe | None:
         blues = blues[~blues["line"].isin(tested) & ~blues["is_check"].groupby(blues["line"]).transform("any")]
         # The new lines may have been genotyped only in this cycle, so last cycle's predictions would not do.
         model, typed = load_model(stored, work.before("genotypes")[last]), genotypes.genotypes()
-        new, _ = predictable(
-            model, typed.take(typed.lines.isin(blues["line"])), stored.manifest["settings"]["min_overlap"]
-        )
+        new, _ = predictable(model, typed.take(typed.lines.isin(blues["line"])), stored)
         facts = trials.table("trials").set_index("trial")
         heritability = facts["heritability"].mask(facts["heritability_borrowed"].fillna(True))
         pairs = blues.merge(model.values(new), on="line")

@@ -53,6 +53,8 @@ class Snapshot:
     published_at: str
     intake: str
     results: list[CycleResult]
+    overall: dict[str, str]
+    """The versions that belong to no cycle, by step."""
 
 
 class Store:
@@ -105,11 +107,13 @@ class Store:
         stored = read_json(self.root / "snapshots" / f"{snapshot_id}.json")
         return Snapshot(**stored | {"results": [CycleResult.from_json(result) for result in stored["results"]]})
 
-    def save_snapshot(self, parent: str | None, intake: str, results: list[CycleResult]) -> Snapshot:
+    def save_snapshot(
+        self, parent: str | None, intake: str, results: list[CycleResult], overall: dict[str, str]
+    ) -> Snapshot:
         """Write a snapshot. It is not in use until `point` names it."""
         published_at = now()
-        snapshot_id = identify(parent, published_at, intake, [asdict(result) for result in results])
-        snapshot = Snapshot(snapshot_id, parent, published_at, intake, results)
+        snapshot_id = identify(parent, published_at, intake, [asdict(result) for result in results], overall)
+        snapshot = Snapshot(snapshot_id, parent, published_at, intake, results, overall)
         write_json(self.root / "snapshots" / f"{snapshot.id}.json", asdict(snapshot))
         return snapshot
 

@@ -82,6 +82,7 @@ def _fill(connection: duckdb.DuckDBPyConnection, store: Store, history: list[Sna
     _insert(connection, "lineage", [row for each in used for row in _edges(*each)])
 
     by_asset: dict[str, list[Labelled]] = {"intake": [({}, intake)], **_issued(store, history)}
+    by_asset |= {step: [({}, Version(store, version))] for step, version in current.overall.items()}
     for cycle, ref, version in used:
         by_asset.setdefault(ref.asset, []).append(({"cycle": cycle, "trait": ref.trait, "version": ref.id}, version))
     script = (files("gsplatform.store") / "warehouse.sql").read_text(encoding="utf-8")

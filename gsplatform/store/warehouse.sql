@@ -36,7 +36,7 @@ ORDER BY s.source_file, s.number;
 
 INSERT INTO markers BY NAME
 SELECT marker, coalesce(m.chromosome, nullif(p.chromosome, '')) AS chromosome, coalesce(m.position, p.position) AS position,
-    nullif(counted, '') AS counted_allele, nullif(other, '') AS other_allele
+    centimorgans, nullif(counted, '') AS counted_allele, nullif(other, '') AS other_allele
 FROM "genotypes.panel" p SEMI JOIN newest USING (cycle) LEFT JOIN "intake.map" m USING (marker)
 ORDER BY marker;
 
@@ -57,6 +57,8 @@ ORDER BY line;
 
 UPDATE lines SET disagreement = r.disagreement
 FROM (SELECT * FROM "genotypes.repeats" SEMI JOIN newest USING (cycle)) r WHERE r.line = lines.line;
+
+INSERT INTO pedigree BY NAME SELECT * FROM "intake.pedigree";
 
 INSERT INTO models BY NAME SELECT * EXCLUDE (version), version AS model_version, 'promoted' AS status FROM "models.models";
 
@@ -81,6 +83,8 @@ ORDER BY cycle_number, trait, line;
 INSERT INTO validation BY NAME SELECT * EXCLUDE (version) FROM "validation.validation";
 
 INSERT INTO findings BY NAME SELECT * FROM "intake.findings";
+
+INSERT INTO findings BY NAME SELECT * FROM "identity.findings";
 
 INSERT INTO findings BY NAME
 SELECT cycle, trait, 'plot' AS kind, coalesce(line, '') AS subject, 'excluded' AS severity,

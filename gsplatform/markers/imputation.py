@@ -1,0 +1,114 @@
+"""Missing calls by LD-kNNi (Money et al. 2015), and how well that or the mean does on masked calls.
+
+A call is taken from the lines that are most alike at the markers in strongest LD with its own.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Literal, Self
+
+import numpy as np
+from natsort import index_natsorted
+
+from gsplatform.arrays import AnyArray, blocks
+from gsplatform.errors import InputError
+from gsplatform.markers.genotypes import Genotypes, as_dosages, compact, is_missing, missing_value, stack, transposed
+from gsplatform.markers.quality import call_statistics
+
+Method = Literal["mean", "ld-knni"]
+LINKED_MARKERS = 30
+WINDOW = 8000
+"""On larger panels, LD is sought among this many markers that are nearest in the natural order of names."""
+MASKED_CALLS = 20_000
+MASKED_SHARE = 0.05
+
+
+@dataclass(frozen=True, eq=False)
+class Imputer:
+    """Donor lines, and for each marker those in strongest LD with it among the donors, weighted by r squared."""
+
+    donors: AnyArray
+    linked: AnyArray
+    weights: AnyArray
+    ploidy: int
+
+    @classmethod
+    def learn(cls, donors: Genotypes) -> Self:
+        """Find the linked markers."""
+        statistics, count = call_statistics(donors, "markers"), len(donors.markers)
+        means = statistics["mean"].to_numpy(np.float32)
+        lengths = np.sqrt(statistics["variance"] * statistics["call_rate"] * len(donors.lines)).to_numpy(np.float32)
+        order, width = np.array(index_natsorted(donors.markers)), max(1, min(LINKED_MARKERS, count - 1))
+        linked, weights = np.zeros((count, width), np.intp), np.zeros((count, width), np.float32)
+        for part in blocks(count, 1, WINDOW // 8):
+            start = max(0, min((part.start + part.stop - WINDOW) // 2, count - WINDOW))
+            window, own = order[start : start + WINDOW], np.arange(part.start, part.stop) - start
+            standard = np.nan_to_num(as_dosages(donors.calls[:, window]) - means[window]) / np.maximum(
+                lengths[window], 1e-6
+            )
+            # Rounded, so that ties are broken by position and not by the last bit of a sum.
+            squares = np.square(standard[:, own].T @ standard).round(4)
+            squares[np.arange(len(own)), own] = -1
+            best = np.argpartition(-squares, width - 1, axis=1)[:, :width]
+            linked[order[part]], weights[order[part]] = window[best], np.take_along_axis(squares, best, axis=1)
+        return cls(donors.calls, linked, np.maximum(weights, np.float32(1e-4)), donors.ploidy)
+
+    def fill(self, calls: AnyArray) -> AnyArray:
+        """Return the calls with gaps filled, except where a line has too few calls at the linked markers."""
+        from gsplatform.markers import nearest
+
+        if not (missing := is_missing(calls)).any():
+            return calls
+        targets, donors = (transposed(_whole(each, self.ploidy)) for each in (calls, self.donors))
+        filled = transposed(nearest.fill(targets, donors, self.linked, self.weights, self.ploidy))
+        return np.where(missing & (filled >= 0), filled, calls)
+
+
+def _whole(calls: AnyArray, ploidy: int) -> AnyArray:
+    whole = calls if calls.dtype == np.int8 else compact(np.rint(calls))
+    return np.minimum(whole, ploidy)
+
+
+def impute(genotypes: Genotypes, *, method: Method = "ld-knni") -> Genotypes:
+    """Fill in missing calls. Those that LD-kNNi has no evidence for, and all with "mean", get the marker's mean."""
+    if method not in ("mean", "ld-knni"):
+        raise InputError(f'There is no imputation called {method!r}. Choose "mean" or "ld-knni".')
+    calls = Imputer.learn(genotypes).fill(genotypes.calls) if method == "ld-knni" else genotypes.calls
+    means = call_statistics(genotypes, "markers")["mean"].to_numpy(np.float32)
+    means = np.rint(means) if method == "ld-knni" else means
+    parts = [compact(np.where(is_missing(calls[rows]), means, calls[rows])) for rows in blocks(*calls.shape)]
+    return replace(genotypes, calls=stack(parts))
+
+
+@dataclass(frozen=True)
+class ImputationAccuracy:
+    """Shares of masked calls that came back wrong, once rounded to whole dosages."""
+
+    masked: int
+    error: float
+    commonest_call_error: float
+    """What filling in each marker's commonest call would do."""
+    unexplained: float
+    """The squared error, as a share of that of the marker's mean."""
+
+
+def imputation_accuracy(genotypes: Genotypes, *, method: Method = "ld-knni", seed: int = 1) -> ImputationAccuracy:
+    """Mask some known calls at random, impute them, and count the errors."""
+    calls = genotypes.calls
+    drawn = np.random.default_rng(seed).choice(calls.size, min(MASKED_CALLS, int(MASKED_SHARE * calls.size) + 1), False)
+    rows, columns = np.unravel_index(drawn, calls.shape)
+    known = ~is_missing(calls[rows, columns])
+    rows, columns = rows[known], columns[known]
+    if not len(rows):
+        return ImputationAccuracy(0, np.nan, np.nan, 1.0)
+    truth, masked = calls[rows, columns].astype(float), replace(genotypes, calls=calls.copy())
+    masked.calls[rows, columns] = missing_value(calls)
+    means = call_statistics(masked, "markers")["mean"].to_numpy()[columns]
+    guesses = means if method == "mean" else impute(masked, method=method).calls[rows, columns]
+    counts = sum(
+        np.array([(whole == dosage).sum(axis=0) for dosage in range(genotypes.ploidy + 1)])
+        for whole in (_whole(masked.calls[part], genotypes.ploidy) for part in blocks(*calls.shape))
+    )
+    commonest = np.argmax(counts, axis=0)[columns]
+    wrong = [float(np.mean(np.rint(each) != np.rint(truth))) for each in (guesses, commonest)]
+    unexplained = np.square(guesses - truth).sum() / max(np.square(means - truth).sum(), 1e-12)
+    return ImputationAccuracy(len(rows), wrong[0], wrong[1], min(1.0, float(unexplained)))
