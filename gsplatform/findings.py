@@ -19,10 +19,11 @@ class Finding:
     value: float | None = None
     source_file: str | None = None
     source_row: int | None = None
+    source_sheet: str | None = None
 
 
 def findings_frame(findings: Iterable[Finding]) -> pd.DataFrame:
     """Return findings as rows of the `findings` table, less the cycle and trait."""
     frame = pd.DataFrame(map(astuple, findings), columns=[field.name for field in fields(Finding)])
-    texts = dict.fromkeys(["kind", "subject", "severity", "topic", "reason", "source_file"], "str")
+    texts = dict.fromkeys(["kind", "subject", "severity", "topic", "reason", "source_file", "source_sheet"], "str")
     return frame.astype({**texts, "value": "float64", "source_row": "Int64"})

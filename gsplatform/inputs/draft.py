@@ -121,7 +121,5 @@ def render(settings: Settings, tables: list[TrialTable]) -> str:
     lines += _defaults(
         "markers", Markers(), "Judged on each model's training lines. A line needs calls at min_overlap of its markers."
     )
-    lines += _defaults(
-        "trials", Trials(), "Field trend, the largest studentised residual, and the least heritability of a trial."
-    )
+    lines += _defaults("trials", Trials(), "How each trial is analysed and screened.")
     return "\n".join(lines) + "\n"

@@ -7,6 +7,7 @@ from gsplatform.findings import Finding
 from gsplatform.inputs.settings import Settings
 
 PLACES = (["plot"], ["row", "col"], ["plot", "rep", "block"], ["row", "col", "rep", "block"])
+LAYOUT = ["plot", "block", "row", "col"]
 MOST_CLASHES = 0.05
 TRIAL = ["cycle", "trial"]
 ORIGIN = ["source_file", "source_sheet", "source_row"]
@@ -28,7 +29,12 @@ def identify_plots(records: pd.DataFrame) -> tuple[pd.DataFrame, list[Finding]]:
     )
     parts, findings = [], []
     for (cycle, trial), plots in records.groupby(TRIAL):
-        fields = _fields(plots)
+        layouts = _layouts(plots)
+        fields = _fields(layouts)
+        if len(fields) < len(layouts):
+            used = fields[0]["table"].iloc[0].replace("\x1f", " ").strip()
+            reason = f"in {cycle}, tables give the same plots different places. They count once, as placed in {used}"
+            findings.append(Finding("trial", trial, "warning", "one field, two layouts", reason))
         if len(fields) > 1:
             fields = _named_apart(trial, fields)
             reason = f"in {cycle}, files give this name to different layouts, so it is {len(fields)} trials"
@@ -52,8 +58,8 @@ def _place(plots: pd.DataFrame) -> list[str] | None:
     return PLACES[best] if best is not None and clashes[best] <= MOST_CLASHES else None
 
 
-def _fields(plots: pd.DataFrame) -> list[pd.DataFrame]:
-    """Split a trial's records where tables put different lines in the same places."""
+def _layouts(plots: pd.DataFrame) -> list[pd.DataFrame]:
+    """Split a trial's records where tables put different lines in the same places. The best attested come first."""
     if plots["table"].nunique() == 1:
         return [plots]
     fields: list[pd.DataFrame] = []
@@ -63,7 +69,38 @@ def _fields(plots: pd.DataFrame) -> list[pd.DataFrame]:
             fields.append(table)
         else:
             fields[at] = pd.concat([fields[at], table])
+    return sorted(fields, key=lambda field: -field["table"].nunique())
+
+
+def _fields(layouts: list[pd.DataFrame]) -> list[pd.DataFrame]:
+    """Join layouts in which the same lines, in the same replicates, have the same values: one field, renumbered."""
+    fields = layouts[:1]
+    for layout in layouts[1:]:
+        for at, field in enumerate(fields):
+            there = _by_entry(field)
+            both = _by_entry(layout).join(there[~there.index.duplicated()], rsuffix="_there")
+            if _mostly_equal(both["value"], both["value_there"]):
+                moved = {name: both.set_index("at")[f"{name}_there"] for name in LAYOUT}
+                fields[at] = pd.concat([field, layout.assign(**moved)])
+                break
+        else:
+            fields.append(layout)
     return fields
+
+
+def _by_entry(plots: pd.DataFrame) -> pd.DataFrame:
+    plots = plots.sort_values("value").assign(
+        at=lambda rows: rows.index, entry=lambda rows: joined(rows, ["line", "rep", "trait"])
+    )
+    keyed = plots.set_index(["entry", plots.groupby(["table", "entry"]).cumcount().rename("copy")])
+    return keyed[[*LAYOUT, "value", "at"]]
+
+
+def _mostly_equal(first: pd.Series, second: pd.Series) -> bool:
+    """Tell whether values agree far more often than scores on a short scale would by chance."""
+    first, second = first[second.notna()], second.dropna()
+    chance = float(first.value_counts(normalize=True).pow(2).sum())
+    return len(first) > 0 and bool((first == second).mean() > 0.8 + 0.2 * chance)
 
 
 def _contradict(first: pd.DataFrame, second: pd.DataFrame) -> bool:
@@ -75,7 +112,9 @@ def _contradict(first: pd.DataFrame, second: pd.DataFrame) -> bool:
         left, right = (part.dropna(subset=columns).drop_duplicates(keys) for part in (first, second))
         both = left.merge(right, on=keys)
         if len(both) and (both["line_x"] != both["line_y"]).mean() > 0.5:
-            return True
+            # The same values in the same places under other names are one field, with its names out of order.
+            values = first.dropna(subset=columns).merge(second, on=[*keys, "trait"])
+            return not _mostly_equal(values["value_x"], values["value_y"])
     return False
 
 

@@ -42,7 +42,17 @@ def _records_of(found: TrialTable, settings: Settings, findings: list[Finding]) 
     values = _trait_values(found, settings, findings)
     measured = table.cells.index.isin(values.index)
     findings += [
-        Finding("plot", line, "excluded", "no value", "it has no value for any trait", None, file, int(row))
+        Finding(
+            "plot",
+            line,
+            "excluded",
+            "no value",
+            "it has no value for any trait",
+            None,
+            file,
+            int(row),
+            table.sheet.title,
+        )
         for row, line in found.column("line")[~measured].items()
     ]
     if values.empty:

@@ -3,12 +3,14 @@
 import re
 import tomllib
 from fnmatch import fnmatchcase
-from typing import Annotated, Any, Literal, TypeVar
+from math import inf
+from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from gsplatform.errors import InputError
 from gsplatform.inputs.text import Source, read_text
+from gsplatform.trials.scales import Scale
 
 SETTINGS_FILE = "gsplatform.toml"
 Role = Literal[
@@ -37,7 +39,26 @@ class Trait(Section):
     max: float | None = None
     repeated: Literal["mean", "median", "min", "max", "sum", "first", "last"] | None = None
     covariates: OneOrMore[str] = []
+    scale: Literal["plain", "log", "sqrt", "logit"] = "plain"
+    offset: Annotated[float, Field(ge=0)] = 0.0
     model: str | None = None
+    target: OneOrMore[str] | None = None
+
+    @model_validator(mode="after")
+    def _has_a_range(self) -> Self:
+        if self.scale == "logit" and self.max is None:
+            raise ValueError("the logit needs the trait's max, such as 1 or 100")
+        if self.max is not None and self.max <= (
+            self.min if self.min is not None else 0 if self.scale == "logit" else -inf
+        ):
+            raise ValueError("max must be above min")
+        return self
+
+    @property
+    def analysis_scale(self) -> Scale:
+        """The scale on which the trait is analysed."""
+        limits = (self.min or 0.0, self.max or 0.0) if self.scale == "logit" else ()
+        return Scale(self.scale, self.offset * (self.scale != "plain"), *limits)
 
 
 class FileOptions(Section):
@@ -97,6 +118,7 @@ class Trials(Section):
 
     spatial: bool = True
     outlier_limit: Annotated[float, Field(gt=0)] | Literal["auto"] = "auto"
+    adjustment: Literal["model", "checks"] = "model"
     min_heritability: Share = 0.0
 
 
@@ -105,6 +127,7 @@ class Settings(Section):
 
     ploidy: int = Field(2, ge=1, le=12)
     model: str = "auto"
+    target: OneOrMore[str] = []
     missing: OneOrMore[str] = []
     cycles: list[str] = []
     cycle_pattern: re.Pattern[str] | None = None
@@ -117,6 +140,11 @@ class Settings(Section):
     samples: Samples = Samples()
     markers: Markers = Markers()
     trials: Trials = Trials()
+
+    def target_of(self, trait: str) -> list[str]:
+        """Return the names of the environments that a trait's model is trained for; none means all."""
+        own = self.traits[trait].target
+        return self.target if own is None else own
 
     def for_file(self, name: str) -> FileOptions:
         """Return the options of every `files` entry that matches the end of a path."""

@@ -81,7 +81,9 @@ def table_under(sheet: Sheet, header_at: int, headers: list[str] | None = None) 
     for number, row in list(rows.items()):
         if row == headers or (len(row) == 1 and len(headers) > 2):
             reason = "it repeats the header" if row == headers else "it has one cell only, and was taken for a note"
-            findings.append(Finding("plot", row[0], "excluded", "skipped row", reason, None, sheet.file, number))
+            findings.append(
+                Finding("plot", row[0], "excluded", "skipped row", reason, None, sheet.file, number, sheet.title)
+            )
             del rows[number]
     # R writes row names with no header cell above them.
     if (

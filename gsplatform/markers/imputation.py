@@ -81,10 +81,12 @@ def impute(genotypes: Genotypes, *, method: Method = "ld-knni") -> Genotypes:
 
 @dataclass(frozen=True)
 class ImputationAccuracy:
-    """Shares of masked calls that came back wrong, once rounded to whole dosages."""
+    """How masked calls came back."""
 
     masked: int
+    rmse: float
     error: float
+    """The share that were wrong. NaN for the mean, which is no call."""
     commonest_call_error: float
     """What filling in each marker's commonest call would do."""
     unexplained: float
@@ -99,7 +101,7 @@ def imputation_accuracy(genotypes: Genotypes, *, method: Method = "ld-knni", see
     known = ~is_missing(calls[rows, columns])
     rows, columns = rows[known], columns[known]
     if not len(rows):
-        return ImputationAccuracy(0, np.nan, np.nan, 1.0)
+        return ImputationAccuracy(0, np.nan, np.nan, np.nan, 1.0)
     truth, masked = calls[rows, columns].astype(float), replace(genotypes, calls=calls.copy())
     masked.calls[rows, columns] = missing_value(calls)
     means = call_statistics(masked, "markers")["mean"].to_numpy()[columns]
@@ -111,4 +113,7 @@ def imputation_accuracy(genotypes: Genotypes, *, method: Method = "ld-knni", see
     commonest = np.argmax(counts, axis=0)[columns]
     wrong = [float(np.mean(np.rint(each) != np.rint(truth))) for each in (guesses, commonest)]
     unexplained = np.square(guesses - truth).sum() / max(np.square(means - truth).sum(), 1e-12)
-    return ImputationAccuracy(len(rows), wrong[0], wrong[1], min(1.0, float(unexplained)))
+    rmse = float(np.sqrt(np.square(guesses - truth).mean()))
+    return ImputationAccuracy(
+        len(rows), rmse, np.nan if method == "mean" else wrong[0], wrong[1], min(1.0, float(unexplained))
+    )

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar, Self
 
 import numpy as np
@@ -13,6 +13,7 @@ from gsplatform.markers.genotypes import Genotypes
 from gsplatform.markers.recipe import MarkerRecipe
 from gsplatform.markers.relationship import Relationship
 from gsplatform.mixed.whitening import PlainProblem
+from gsplatform.trials.scales import Scale
 
 PREDICTION_COLUMNS = ["line", "gebv", "gebv_additive", "predicted", "reliability", "pev", "u_bound"]
 CROSS_KINSHIP_CELLS = 40_000_000
@@ -27,11 +28,13 @@ class Model(ABC):
     training_lines: pd.Index
     relationship: Relationship
     mean: float
-    """Where a gebv of zero lies on the trait's scale."""
+    """Where a gebv of zero lies."""
     genetic_variance: float
     residual_variance: float
     heritability: float
     """The genetic share of the variance among training lines' means."""
+    scale: Scale = field(default=Scale(), kw_only=True)
+    """The scale of the mean, variances and marker effects. Predictions come back on the trait's own."""
 
     @classmethod
     @abstractmethod
@@ -65,11 +68,20 @@ class Model(ABC):
         """What was learned about markers."""
         return self.relationship.recipe
 
+    def _deviations(self, genotypes: Genotypes) -> pd.DataFrame:
+        parts = [pd.DataFrame(self._values(calls)) for _, calls in self.recipe.align(genotypes)]
+        return _by_line(genotypes, parts, ["gebv", "gebv_additive"])
+
     def values(self, genotypes: Genotypes) -> pd.DataFrame:
         """Return line, gebv, gebv_additive and predicted, without the cost of reliabilities."""
-        parts = [pd.DataFrame(self._values(calls)) for _, calls in self.recipe.align(genotypes)]
-        frame = _by_line(genotypes, parts, ["gebv", "gebv_additive"])
-        return frame.assign(predicted=self.mean + frame["gebv"])
+        frame = self._deviations(genotypes)
+        predicted = self.scale.back(self.mean + frame["gebv"])
+        if self.scale.name != "plain":
+            base = self.scale.back(np.array(self.mean))
+            frame = frame.assign(
+                gebv=predicted - base, gebv_additive=self.scale.back(self.mean + frame["gebv_additive"]) - base
+            )
+        return frame.assign(predicted=predicted)
 
     def uncertainty(self, genotypes: Genotypes) -> pd.DataFrame:
         """Return line, reliability, pev and u_bound."""
@@ -84,6 +96,8 @@ class Model(ABC):
             reliability = frame["reliability"] * (1 - imputed * self.recipe.imputed_doubt)
             frame["pev"] *= (1 - reliability) / np.maximum(1 - frame["reliability"], 1e-12)
             frame["reliability"] = reliability
+        if self.scale.name != "plain":
+            frame["pev"] *= np.square(self.scale.slope(self.mean + self._deviations(genotypes)["gebv"]))
         return frame
 
     def predict(self, genotypes: Genotypes) -> pd.DataFrame:

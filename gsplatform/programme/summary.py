@@ -91,7 +91,7 @@ def _findings(ask: Ask, severity: str) -> list[str]:
     """Give each topic a line, and up to a few examples with their files and rows."""
     groups = ask(
         f"""SELECT kind, topic, count(*), list(
-                (subject, reason, trait, value, source_file, source_row)
+                (subject, reason, trait, value, source_file, source_sheet, source_row)
                 ORDER BY -abs(value), source_file, source_row, subject, trait
             )[:{MOST_EXAMPLES}]
             FROM findings LEFT JOIN cycles USING (cycle)
@@ -102,10 +102,10 @@ def _findings(ask: Ask, severity: str) -> list[str]:
     for kind, topic, count, examples in groups:
         shown = examples if count <= MOST_EXAMPLES or topic in SERIOUS else examples[:1]
         lines.append(f"{topic}: {count_of(count, kind)}" + ", such as" * (count > len(shown)))
-        for subject, reason, trait, value, file, row in shown:
+        for subject, reason, trait, value, file, sheet, row in shown:
             measured = f"{trait} {value:,.10g}" if kind == "plot" and value is not None else trait
             what = ", ".join(dict.fromkeys(filter(None, [subject, measured])))
-            example = f"{place(file, row=row)} ({what})" if file and file != subject else what
+            example = f"{place(file, sheet, row)} ({what})" if file and file != subject else what
             lines.append("  " + ": ".join(filter(None, [example, reason.removeprefix(topic).lstrip(":; ")])))
     return lines
 
@@ -131,8 +131,8 @@ def _predicted(ask: Ask) -> list[str]:
             GROUP BY cycle, trait, n_lines, n_markers ORDER BY trait"""
     )
     imputed = ask(
-        f"""SELECT imputation, avg(imputation_error), avg(commonest_call_error) FROM models
-            WHERE cycle = {NEWEST} AND imputation_error IS NOT NULL GROUP BY imputation"""
+        f"""SELECT imputation, avg(imputation_rmse), avg(imputation_error), avg(commonest_call_error) FROM models
+            WHERE cycle = {NEWEST} AND imputation_rmse IS NOT NULL GROUP BY imputation"""
     )
     lines = [
         f"{trait} in {cycle}: {count:,} lines at a mean reliability of {reliability:.2f}, "
@@ -140,8 +140,9 @@ def _predicted(ask: Ask) -> list[str]:
         for cycle, trait, count, trained, markers, reliability, read in rows
     ]
     return lines + [
-        f"imputation by {method} got {error:.1%} of masked calls wrong; the commonest call, {baseline:.1%}"
-        for method, error, baseline in imputed
+        f"imputation by {method}: root mean square error {rmse:.2f} on masked calls"
+        + ("" if error is None else f"; {error:.1%} were wrong, against {baseline:.1%} for the commonest call")
+        for method, rmse, error, baseline in imputed
     ]
 
 

@@ -3,10 +3,11 @@
 import pandas as pd
 
 from gsplatform.steps.checking import nan_as_infinite, run_suite
-from gsplatform.steps.stored import load_observations, with_blues
+from gsplatform.steps.stored import digests, load_observations, scale_of, with_blues
 from gsplatform.steps.work import Recipe, Step, Work
 from gsplatform.store.versions import Output
 from gsplatform.trials.across import analyse_across
+from gsplatform.trials.environments import analyse_environments
 
 
 def _recipe(work: Work, trait: str) -> Recipe | None:
@@ -15,7 +16,11 @@ def _recipe(work: Work, trait: str) -> Recipe | None:
     def compute() -> Output:
         observations = load_observations(trials)
         across = analyse_across(observations)
-        blues = across.lines.rename(columns={"trials": "n_trials"})
+        blues, scale = across.lines.rename(columns={"trials": "n_trials"}), scale_of(trials)
+        for value, error in (("blue", "se"), ("blup", "blup_se")):
+            blues[value], blues[error] = scale.back(blues[value]), blues[error] * scale.slope(blues[value])
+        environments = analyse_environments(across.records)
+        index = scale.back(environments.environments["environment_index"])
         summary = {
             "heritability": across.heritability,
             "entry_mean_heritability": across.entry_mean_heritability,
@@ -26,12 +31,15 @@ def _recipe(work: Work, trait: str) -> Recipe | None:
         }
         tables = {
             "blues": blues,
+            "environments": environments.environments.assign(environment_index=index),
+            "environment_correlations": environments.correlations,
+            "stability": environments.stability,
             "heritabilities": pd.DataFrame([summary]),
             "variance_components": pd.DataFrame(across.variances.items(), columns=["component", "variance"]),
         }
         return Output(tables, checks=run_suite("blues", nan_as_infinite(blues.set_index("line"))))
 
-    return Recipe(compute, inputs=list(trials.values())) if trials else None
+    return Recipe(compute, values=digests(trials), inputs=list(trials.values())) if trials else None
 
 
 STEP = Step("blues", "1", "traits so far", _recipe)

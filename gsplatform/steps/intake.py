@@ -24,9 +24,10 @@ from gsplatform.store.digests import frame_digest
 from gsplatform.store.files import identify
 from gsplatform.store.store import Store
 from gsplatform.store.versions import Output, Version, make_version
+from gsplatform.trials.environments import in_target
 
 CODE_VERSION = "1"
-ANALYSED = {"min", "max", "model"}
+ANALYSED = {"min", "max", "scale", "offset", "model", "target"}
 """The settings of a trait that act after its values are read."""
 
 
@@ -93,6 +94,7 @@ def _read(store: Store, files: dict[str, str], last: Intake | None) -> Output:
     line_facts = read_line_facts(claim_one(layout.LINES), names)
     checks = set(line_facts["line"][line_facts["is_check"]])
     records, findings = read_phenotypes(claim(layout.TRIALS + "/"), settings, names.lines, checks)
+    _check_targets(settings, records)
     known = {*records["name"], *records["line"], *names.aliases}
     samples, more = read_samples(store, claim(layout.GENOTYPES + "/"), settings, names, known)
     samples = date_samples(samples, last.samples if last else None, set(records["cycle"]), settings)
@@ -126,6 +128,13 @@ def _check_references(settings: Settings, files: list[str]) -> None:
             raise InputError(f'{SETTINGS_FILE}: [files."{pattern}"] matches no file in inputs/. Correct or remove it.')
 
 
+def _check_targets(settings: Settings, records: pd.DataFrame) -> None:
+    trials = records[["cycle", "trial", "location"]].drop_duplicates()
+    for name in dict.fromkeys(name for trait in settings.traits for name in settings.target_of(trait)):
+        if not in_target(trials, [name]).any():
+            raise InputError(f'{SETTINGS_FILE}: the target "{name}" is no trial, location or environment. Correct it.')
+
+
 def _summarise(
     cycles: list[str], records: pd.DataFrame, samples: pd.DataFrame, settings: Settings, names_match: bool
 ) -> dict[str, dict[str, Any]]:
@@ -134,7 +143,7 @@ def _summarise(
     for (cycle, trait), rows in counted.groupby(["cycle", "trait"]):
         digests[cycle][trait] = frame_digest(rows[VALUE_COLUMNS])
     shared = settings.model_dump(
-        mode="json", include={"ploidy", "model", "samples", "markers", "trials"}, exclude_defaults=True
+        mode="json", include={"ploidy", "model", "target", "samples", "markers", "trials"}, exclude_defaults=True
     )
     summary, fingerprint = {}, None
     for cycle in cycles:

@@ -1,6 +1,7 @@
 """Train a trait's genomic model on the trials and batches up to a cycle."""
 
 from collections.abc import Mapping
+from dataclasses import asdict
 
 import numpy as np
 import pandas as pd
@@ -12,10 +13,11 @@ from gsplatform.markers.imputation import imputation_accuracy
 from gsplatform.markers.quality import call_statistics, marker_exclusions
 from gsplatform.models.fitting import FEWEST_TRAINING_LINES, fit
 from gsplatform.steps.checking import nan_as_infinite, run_suite
-from gsplatform.steps.stored import load_observations, model_arrays, with_blues
+from gsplatform.steps.stored import digests, load_observations, model_arrays, scale_of, targeted, with_blues
 from gsplatform.steps.work import Recipe, Step, Work
 from gsplatform.store.digests import genotypes_digest
 from gsplatform.store.versions import Output, Version
+from gsplatform.trials.environments import in_target
 
 
 def _recipe(work: Work, trait: str) -> Recipe | None:
@@ -24,20 +26,23 @@ def _recipe(work: Work, trait: str) -> Recipe | None:
         return None
     settings = work.intake.settings
     method = settings.traits[trait].model or settings.model
-    tested = pd.concat([version.table("trial_blues")["line"] for version in trials.values()])
+    target = settings.target_of(trait)
+    tested = pd.concat([targeted(cycle, version, target)["line"] for cycle, version in trials.items()])
     # Candidates, and markers that only they were typed for, have no say in the model or in its version.
     everyone = genotypes.genotypes()
     training = everyone.take(everyone.lines.isin(tested))
     training = training.take(columns=np.flatnonzero(call_statistics(training, "markers")["call_rate"]))
     return Recipe(
-        lambda: _compute(trait, training, trials, method, settings.markers),
-        {"trait": trait, "model": method, **settings.markers.model_dump()},
-        [genotypes_digest(training), *(version.digest for version in trials.values())],
+        lambda: _compute(trait, training, trials, method, target, settings.markers),
+        {"trait": trait, "model": method, "target": target, **settings.markers.model_dump()},
+        [genotypes_digest(training), digests(trials)],
         [genotypes, *trials.values()],
     )
 
 
-def _compute(trait: str, training: Genotypes, trials: Mapping[str, Version], method: str, filters: Markers) -> Output:
+def _compute(
+    trait: str, training: Genotypes, trials: Mapping[str, Version], method: str, target: list[str], filters: Markers
+) -> Output:
     reasons = marker_exclusions(training, **filters.model_dump(exclude={"min_overlap", "imputation"}))
     usable = training.take(columns=np.flatnonzero(reasons.isna()))
     overlap = call_statistics(usable, "lines")["call_rate"]
@@ -48,7 +53,10 @@ def _compute(trait: str, training: Genotypes, trials: Mapping[str, Version], met
             f"{len(usable.markers):,} markers pass the filters. It needs {FEWEST_TRAINING_LINES} lines and a marker"
         )
         return Output({"findings": findings_frame([Finding("trait", trait, "warning", "no model", reason)])})
-    model = fit(usable, load_observations(trials), model=method, imputation=filters.imputation)
+    observations = load_observations(trials)
+    model = fit(
+        usable, observations.where(in_target(observations.records, target)), model=method, imputation=filters.imputation
+    )
     recipe = model.recipe
     learned = pd.DataFrame({"centre": recipe.means, "dosage_variance": recipe.variances}, recipe.panel.index)
     markers = training.panel[["counted", "other"]].join([learned, model.marker_effects])
@@ -61,6 +69,7 @@ def _compute(trait: str, training: Genotypes, trials: Mapping[str, Version], met
         "genetic_variance": model.genetic_variance,
         "genomic_heritability": model.heritability,
         "imputation": filters.imputation,
+        "imputation_rmse": accuracy.rmse if accuracy else np.nan,
         "imputation_error": accuracy.error if accuracy else np.nan,
         "commonest_call_error": accuracy.commonest_call_error if accuracy else np.nan,
     }
@@ -70,7 +79,7 @@ def _compute(trait: str, training: Genotypes, trials: Mapping[str, Version], met
     return Output(
         tables,
         model_arrays(model),
-        facts={"method": model.method},
+        facts={"method": model.method, "scale": asdict(scale_of(trials))},
         checks=run_suite("models", nan_as_infinite(checked)),
     )
 

@@ -1,6 +1,7 @@
 """One cycle's plots of one trait, screened for values that cannot be right."""
 
 import sys
+from dataclasses import asdict
 
 import numpy as np
 import pandas as pd
@@ -26,6 +27,8 @@ def _recipe(work: Work, trait: str) -> Recipe:
     lowest = -sys.float_info.max if limits["min"] is None else limits["min"]
     highest = sys.float_info.max if limits["max"] is None else limits["max"]
 
+    scale = intake.settings.traits[trait].analysis_scale
+
     def compute() -> Output:
         used = plots["exclusion"].isna()
         implausible = _implausible(plots[used], lowest, highest).mask(plots["is_kept"]).reindex(plots.index)
@@ -35,6 +38,7 @@ def _recipe(work: Work, trait: str) -> Recipe:
                 # One value alone is set aside, however few the others are.
                 "value": plots["value"].where(used & ~plots["is_kept"] & (implausible.notna().sum() > 1)),
                 "implausible": implausible,
+                "on_scale": np.isfinite(scale.forward(plots["value"])) | ~used | implausible.notna(),
                 "names_match": int(names_match),
                 "genotyped": typed.astype(float).mask(plots["line"].duplicated()),
             }
@@ -44,7 +48,7 @@ def _recipe(work: Work, trait: str) -> Recipe:
         return Output({"plots": plots.drop(columns="exclusion").assign(excluded_reason=reasons)}, checks=checks)
 
     values = [intake.cycles[work.cycle]["traits"][trait], identify(typed.tolist()), names_match]
-    return Recipe(compute, limits, values)
+    return Recipe(compute, limits | {"scale": asdict(scale)}, values)
 
 
 def _implausible(plots: pd.DataFrame, lowest: float, highest: float) -> pd.Series:

@@ -1,6 +1,5 @@
 """Records that were published and are no longer in the inputs."""
 
-
 from gsplatform.errors import count_of, some_of
 from gsplatform.inputs.text import place
 from gsplatform.steps.intake import Intake

@@ -1,6 +1,6 @@
 """From stored versions back to the objects that computation takes."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -14,7 +14,9 @@ from gsplatform.markers.relationship import Relationship
 from gsplatform.models.fitting import model_named
 from gsplatform.models.protocol import Model
 from gsplatform.store.versions import Version
+from gsplatform.trials.environments import in_target
 from gsplatform.trials.observations import Observations
+from gsplatform.trials.scales import Scale
 
 OBSERVED = ["line", "trial", "value", "variance", "is_check", "genetic_variance"]
 
@@ -22,6 +24,22 @@ OBSERVED = ["line", "trial", "value", "variance", "is_check", "genetic_variance"
 def with_blues(versions: Mapping[str, Version]) -> dict[str, Version]:
     """Keep the cycles' versions of trial_blues in which some trial could be used."""
     return {cycle: version for cycle, version in versions.items() if version.has("trial_blues")}
+
+
+def digests(versions: Mapping[str, Version]) -> list[tuple[str, str]]:
+    """Return each cycle with its version's digest."""
+    return [(cycle, version.digest) for cycle, version in versions.items()]
+
+
+def scale_of(versions: Mapping[str, Version]) -> Scale:
+    """Return the scale on which some cycles' trials were analysed."""
+    return Scale(**list(versions.values())[-1].facts["scale"])
+
+
+def targeted(cycle: str, version: Version, target: Sequence[str]) -> pd.DataFrame:
+    """Return a cycle's trial BLUEs in the target environments."""
+    trials, blues = version.table("trials").fillna({"location": ""}).assign(cycle=cycle), version.table("trial_blues")
+    return blues[blues["trial"].isin(trials["trial"][in_target(trials, target)])]
 
 
 def load_observations(versions: Mapping[str, Version]) -> Observations:
@@ -56,7 +74,8 @@ def load_model(version: Version, genotypes: Version) -> Model:
         imputer = Imputer(recipe.aligned(training), *linkage, training.ploidy)
         recipe = replace(recipe, imputer=imputer, imputed_doubt=float(arrays["imputed_doubt"][0]))
     relationship = Relationship(recipe, recipe.aligned(training))
-    return model_named(version.facts["method"]).restore(lines, relationship, arrays)
+    model = model_named(version.facts["method"]).restore(lines, relationship, arrays)
+    return replace(model, scale=Scale(**version.facts["scale"]))
 
 
 def predictable(model: Model, genotypes: Genotypes, stored: Version) -> tuple[Genotypes, pd.Series]:

@@ -1,6 +1,6 @@
 """BLUEs within each of a cycle's trials."""
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 import numpy as np
 import pandas as pd
@@ -10,6 +10,7 @@ from gsplatform.inputs.settings import Trials
 from gsplatform.steps.checking import nan_as_infinite, run_suite
 from gsplatform.steps.work import Recipe, Step, Work
 from gsplatform.store.versions import Output, Version
+from gsplatform.trials.scales import Scale
 from gsplatform.trials.screening import likely_unit_slips
 from gsplatform.trials.single import TrialAnalysis, TrialOptions, UnusableTrialError, analyse_trial, shows_own_error
 
@@ -19,19 +20,21 @@ WEAK_HERITABILITY = 0.1
 def _recipe(work: Work, trait: str) -> Recipe:
     phenotypes, settings = work.get("phenotypes", trait), work.intake.settings.trials
     earlier = list(work.before("trial_blues", trait).values())
+    scale = work.intake.settings.traits[trait].analysis_scale
     return Recipe(
-        lambda: _compute(phenotypes.table("plots"), earlier, settings),
-        settings.model_dump(),
-        None,
-        [phenotypes, *earlier],
+        lambda: _compute(phenotypes.table("plots"), earlier, settings, scale),
+        settings.model_dump() | {"scale": asdict(scale)},
+        inputs=[phenotypes, *earlier],
     )
 
 
-def _compute(plots: pd.DataFrame, earlier: list[Version], settings: Trials) -> Output:
+def _compute(plots: pd.DataFrame, earlier: list[Version], settings: Trials, scale: Scale) -> Output:
     locations = plots.groupby("trial")["location"].first().replace("", None)
     plots = plots[plots["excluded_reason"].isna()].set_index("record")
     shares = [share for version in earlier for share in version.facts["genetic_shares"]]
-    analyses, excluded = _analyse(plots, TrialOptions(settings.spatial, settings.outlier_limit), shares)
+    values = scale.forward(plots["value"].to_numpy())
+    options = TrialOptions(settings.spatial, settings.outlier_limit, settings.adjustment)
+    analyses, excluded = _analyse(plots.assign(value=values, se=plots["se"] / scale.slope(values)), options, shares)
     excluded |= dict.fromkeys(locations.index.difference(plots["trial"]), "all its plots were set aside")
     for trial, analysis in analyses.items():
         if not analysis.borrowed and analysis.heritability < settings.min_heritability:
@@ -41,14 +44,16 @@ def _compute(plots: pd.DataFrame, earlier: list[Version], settings: Trials) -> O
     details = _plot_details(plots, analyses, excluded)
     trials = _trial_table(plots[details["excluded_reason"].isna()], locations, analyses, excluded)
     tables = {"trials": trials, "plots": details.reset_index(), "findings": findings_frame(_findings(trials, earlier))}
-    facts = {"trials": list(used), "genetic_shares": _genetic_shares(used)}
+    facts = {"trials": list(used), "genetic_shares": _genetic_shares(used), "scale": asdict(scale)}
     if not used:
         return Output(tables, facts=facts)
     blues = pd.concat(
         [each.lines.assign(trial=trial, genetic_variance=each.variances["line"]) for trial, each in used.items()],
         ignore_index=True,
     )
-    tables["trial_blues"] = blues.rename(columns={"plots": "n_plots"}).assign(blue=blues["value"])
+    tables["trial_blues"] = blues.rename(columns={"plots": "n_plots"}).assign(
+        blue=scale.back(blues["value"]), se=blues["se"] * scale.slope(blues["value"])
+    )
     components = [(trial, *component) for trial, each in analyses.items() for component in each.variances.items()]
     tables["variance_components"] = pd.DataFrame(components, columns=["trial", "component", "variance"])
     checks = run_suite("trial_blues", nan_as_infinite(tables["trial_blues"].set_index("line")))

@@ -5,7 +5,7 @@ from dataclasses import asdict
 import pandas as pd
 
 from gsplatform.steps.checking import run_suite
-from gsplatform.steps.stored import load_model, predictable, with_blues
+from gsplatform.steps.stored import load_model, predictable, targeted, with_blues
 from gsplatform.steps.work import Recipe, Step, Work
 from gsplatform.store.versions import Output
 from gsplatform.validation.forward import score_within_trials
@@ -20,7 +20,7 @@ def _recipe(work: Work, trait: str) -> Recipe | None:
 
     def compute() -> Output:
         tested = pd.concat([version.table("trial_blues")["line"] for version in earlier.values()])
-        blues = trials.table("trial_blues")
+        blues = targeted(work.cycle, trials, stored.manifest["settings"]["target"])
         blues = blues[~blues["line"].isin(tested) & ~blues["is_check"].groupby(blues["line"]).transform("any")]
         # The new lines may have been genotyped only in this cycle, so last cycle's predictions would not do.
         model, typed = load_model(stored, work.before("genotypes")[last]), genotypes.genotypes()
@@ -28,7 +28,7 @@ def _recipe(work: Work, trait: str) -> Recipe | None:
         facts = trials.table("trials").set_index("trial")
         heritability = facts["heritability"].mask(facts["heritability_borrowed"].fillna(True))
         pairs = blues.merge(model.values(new), on="line")
-        score = score_within_trials(pairs.assign(heritability=pairs["trial"].map(heritability)))
+        score = score_within_trials(pairs.assign(value=pairs["blue"], heritability=pairs["trial"].map(heritability)))
         if score is None:
             return Output()
         table = pd.DataFrame([asdict(score)], [trait]).assign(scheme="forward", model_version=stored.id)

@@ -23,6 +23,35 @@ INSERT INTO blues BY NAME SELECT * EXCLUDE (version) FROM "blues.blues";
 
 INSERT INTO heritabilities BY NAME SELECT * EXCLUDE (version) FROM "blues.heritabilities";
 
+INSERT INTO environments BY NAME SELECT * EXCLUDE (version) FROM "blues.environments";
+
+INSERT INTO environment_correlations BY NAME SELECT * EXCLUDE (version) FROM "blues.environment_correlations";
+
+INSERT INTO stability BY NAME SELECT * EXCLUDE (version) FROM "blues.stability";
+
+INSERT INTO trial_links
+SELECT trait, a.cycle, a.trial, b.cycle, b.trial, count(*)
+FROM trial_blues a JOIN trial_blues b USING (trait, line) WHERE (a.cycle, a.trial) <> (b.cycle, b.trial)
+GROUP BY ALL ORDER BY ALL;
+
+UPDATE trials SET connected_set = sets.connected_set
+FROM (
+    SELECT t.cycle, trial, trait, min(connected_set) AS connected_set
+    FROM trial_blues t JOIN (SELECT * FROM blues SEMI JOIN newest USING (cycle)) USING (trait, line) GROUP BY ALL
+) sets WHERE (sets.cycle, sets.trial, sets.trait) = (trials.cycle, trials.trial, trials.trait);
+
+INSERT INTO trait_correlations
+WITH entries AS (
+    SELECT cycle, trait, line, blup FROM blues
+    ANTI JOIN (
+        SELECT later.cycle, trait, line FROM trial_blues JOIN cycles USING (cycle)
+        JOIN cycles later ON later.cycle_number >= cycles.cycle_number GROUP BY ALL HAVING bool_and(is_check)
+    ) USING (cycle, trait, line)
+)
+SELECT cycle, a.trait, b.trait, count(*), round(corr(a.blup, b.blup), 9) AS correlation
+FROM entries a JOIN entries b USING (cycle, line) WHERE a.trait <> b.trait
+GROUP BY ALL HAVING count(*) >= 5 AND isfinite(correlation) ORDER BY ALL;
+
 INSERT INTO variance_components BY NAME SELECT * EXCLUDE (version) FROM "trial_blues.variance_components";
 
 INSERT INTO variance_components BY NAME SELECT * EXCLUDE (version) FROM "blues.variance_components";
@@ -88,7 +117,8 @@ INSERT INTO findings BY NAME SELECT * FROM "identity.findings";
 
 INSERT INTO findings BY NAME
 SELECT cycle, trait, 'plot' AS kind, coalesce(line, '') AS subject, 'excluded' AS severity,
-    split_part(split_part(excluded_reason, ':', 1), ';', 1) AS topic, excluded_reason AS reason, value, source_file, source_row
+    split_part(split_part(excluded_reason, ':', 1), ';', 1) AS topic, excluded_reason AS reason, value,
+    source_file, source_sheet, source_row
 FROM phenotypes WHERE excluded_reason IS NOT NULL;
 
 INSERT INTO findings BY NAME

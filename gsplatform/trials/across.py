@@ -21,6 +21,8 @@ class AcrossTrials:
 
     lines: pd.DataFrame
     """line, blue, se, blup, blup_se, trials, connected_set"""
+    records: pd.DataFrame
+    """The observations less the errors that lines share, with the `level` of each one's trial."""
     variances: dict[str, float]
     heritability: float
     entry_mean_heritability: float
@@ -95,7 +97,11 @@ def analyse_across(observations: Observations) -> AcrossTrials:
     genetic = fit.variances["line"]
     entry_mean = genetic / (genetic + float(variance[~model.fixed_groups].mean()))
     error = {"error": float(records["variance"].mean())}
-    return AcrossTrials(lines, fit.variances | error, cullis_heritability(fit), entry_mean, fit.converged)
+    trial_columns = len(random.equations.estimable)
+    level = random.equations.design[:, :trial_columns] @ random.effects[:trial_columns]
+    shared = random.equations.design @ random.effects - level
+    records = records.assign(value=records["value"] - shared, level=centre + level)
+    return AcrossTrials(lines, records, fit.variances | error, cullis_heritability(fit), entry_mean, fit.converged)
 
 
 def _connected_sets(lines: IntArray, trials: IntArray) -> IntArray:

@@ -81,10 +81,6 @@ class Observations:
             records = self.records.assign(value=self.records["value"] - shift)
         return replace(self, records=records, loadings=self.loadings[:, kept])
 
-    def without_patterns(self) -> pd.Series:
-        """Return the values less the best prediction of the errors that lines share."""
-        return self.records["value"] - self.loadings @ self._pattern_effects()
-
     def _pattern_effects(self) -> FloatArray:
         effects, by_row = np.zeros(self.loadings.shape[1]), self.loadings.tocsr()
         values = self.records["value"].to_numpy()

@@ -7,6 +7,7 @@ from gsplatform.arrays import BoolArray, FloatArray
 
 GROSS_DISTANCE = 6.0
 GROSS_LOG_DISTANCE = 4.5
+GROSS_CHANGE = 0.25
 FEWEST_PLOTS = 8
 UNIT_GAP = 5.0
 STEADY_SPREAD = 0.35
@@ -20,7 +21,9 @@ def gross_values(values: FloatArray, lines: pd.Series) -> BoolArray:
     if len(values) < FEWEST_PLOTS:
         return np.zeros(len(values), bool)
     distance = _robust_distance(values)
-    far = np.abs(distance) > GROSS_DISTANCE
+    # Where plots differ very little, as for a percentage near 100, a real value can be many deviations out.
+    large = np.abs(values - np.median(values)) > GROSS_CHANGE * np.abs(np.median(values))
+    far = np.abs(distance) > GROSS_DISTANCE * np.where(large, 1, 2)
     if far.any() and values.min() >= 0:
         # Toxins and counts have long upper tails that are ordinary on a log scale.
         far &= (distance < 0) | (_robust_distance(np.log(values + values[values > 0].min())) > GROSS_LOG_DISTANCE)

@@ -11,6 +11,7 @@ from scipy import linalg, special
 from gsplatform.arrays import BoolArray, FloatArray, single_threaded
 from gsplatform.mixed.equations import Equations, MixedModel, Solution
 from gsplatform.mixed.reml import RemlFit, fit_reml
+from gsplatform.trials.check_adjustment import block_effects_from_checks
 from gsplatform.trials.design import Design, find_checks, fixed_terms, levels_of, read_design
 
 ENOUGH_ERROR_DEGREES = 10
@@ -35,6 +36,7 @@ class TrialOptions:
 
     spatial: bool = True
     outlier_limit: float | Literal["auto"] = "auto"
+    adjustment: Literal["model", "checks"] = "model"
     borrowed_heritability: float = 0.5
     """The genetic share of plot variance to assume where nothing is replicated."""
 
@@ -76,6 +78,13 @@ def analyse_trial(plots: pd.DataFrame, options: TrialOptions) -> TrialAnalysis:
         raise UnusableTrialError("all its values are the same")
     if plots["se"].notna().any():
         return _given_means(plots)
+    if options.adjustment == "checks" and (blocks := block_effects_from_checks(plots)) is not None:
+        return _adjusted_by_checks(plots, options, *blocks)
+    return _screened(plots, options)
+
+
+def _screened(plots: pd.DataFrame, options: TrialOptions) -> TrialAnalysis:
+    """Fit the trial, and again without any outliers."""
     outliers = pd.Series(dtype=float)
     fitted = _Fitted(plots, options, start=None)
     for _ in range(MOST_OUTLIER_ROUNDS):
@@ -197,6 +206,29 @@ def _line_table(
     counts = plots.groupby("line").size()
     columns = {"value": values, "se": se, "variance": variance, "plots": counts.to_numpy(), "is_check": checks}
     return pd.DataFrame({"line": counts.index, **columns})
+
+
+def _adjusted_by_checks(
+    plots: pd.DataFrame, options: TrialOptions, effects: FloatArray, root: FloatArray
+) -> TrialAnalysis:
+    """Subtract the block effects, and take the lines' means of what is left."""
+    adjusted = plots.assign(value=plots["value"] - effects, rep=np.nan, block=np.nan, row=np.nan, col=np.nan)
+    analysis = _screened(adjusted, options)
+    # The block effects used up degrees of freedom that the second fit does not know of.
+    degrees = _error_degrees(adjusted)
+    inflation = 1 if analysis.borrowed else degrees / max(degrees - root.shape[1] + 1, 1)
+    shared = pd.DataFrame(root).groupby(plots["line"].to_numpy()).mean().to_numpy()
+    own = analysis.lines["variance"].to_numpy() * inflation
+    loadings, variance = _main_directions(np.hstack([shared, analysis.loadings]), own)
+    se = np.sqrt(np.square(analysis.lines["se"]) * inflation + np.square(shared).sum(axis=1))
+    return replace(
+        analysis,
+        lines=analysis.lines.assign(se=se, variance=variance),
+        loadings=loadings,
+        plots=analysis.plots.assign(trend=analysis.plots["trend"] + effects),
+        model=f"{analysis.model}, after block effects from the checks",
+        variances=analysis.variances | {"error": analysis.variances["error"] * inflation},
+    )
 
 
 def _given_means(plots: pd.DataFrame) -> TrialAnalysis:
