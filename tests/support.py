@@ -10,7 +10,10 @@ import pandas as pd
 from scipy import optimize
 
 import gsplatform as gs
+from gsplatform.simulate.field import randomised_blocks, soil_trend
 from gsplatform.simulate.programme import Scheme, simulate
+from gsplatform.trials.observations import Observations
+from gsplatform.trials.single import TrialOptions, analyse_trial
 
 REPOSITORY = Path(__file__).parents[1]
 SHARED = REPOSITORY.parent / "shared"
@@ -117,3 +120,22 @@ def dense_reml(response, fixed, covariances, known=0.0):
 
     start = np.full(len(covariances), np.std(contrasts.T @ response) / 2)
     return optimize.minimize(deviance, start, method="BFGS", jac="3-point", options={"gtol": 1e-8}).x ** 2
+
+
+def observe(plots, **options):
+    """Analyse each trial of a frame with cycle, trial and location, and join the results."""
+    records, loadings = [], []
+    for (cycle, trial, location), rows in as_plots(plots).groupby(["cycle", "trial", "location"]):
+        if rows["value"].nunique() > 1:
+            analysis = analyse_trial(rows, TrialOptions(**options))
+            records.append(analysis.records().assign(cycle=cycle, trial=trial, location=location))
+            loadings.append(analysis.loadings)
+    return Observations.from_trials(records, loadings)
+
+
+def field(seed, lines=40, reps=2, trend=0.0, error=1.0):
+    rng = np.random.default_rng(seed)
+    truth = pd.Series(rng.normal(size=lines), [f"G{number:03}" for number in range(lines)])
+    plots = randomised_blocks(rng, list(truth.index), reps)
+    soil = trend * soil_trend(rng, plots)
+    return plots.assign(value=20 + plots["line"].map(truth) + soil + rng.normal(0, error, len(plots))), truth

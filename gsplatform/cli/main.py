@@ -19,6 +19,8 @@ from gsplatform.store.query import query
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 Format = StrEnum("Format", list(WRITERS))  # type: ignore[misc]
+FormatOption = Annotated[Format, Option("--format")]
+TABLE = Format("table")
 
 
 def _say(text: object) -> None:
@@ -137,7 +139,7 @@ def status(context: Context) -> None:
 def sql(
     context: Context,
     statement: Annotated[str, Argument(metavar="QUERY")],
-    output_format: Annotated[Format, Option("--format")] = Format("table"),  # noqa: B008
+    output_format: FormatOption = TABLE,
 ) -> None:
     """Query the results. Try SHOW TABLES."""
     with query(Programme(context.obj).store, statement) as result:
@@ -150,10 +152,22 @@ def predict(
     file: Annotated[Path, Argument(metavar="FILE")],
     trait: Annotated[list[str] | None, Option(help="Repeat for more. By default, all.")] = None,
     cycle: Annotated[str | None, Option(help="Whose models to use. By default, the newest.")] = None,
-    output_format: Annotated[Format, Option("--format")] = Format("table"),  # noqa: B008
+    output_format: FormatOption = TABLE,
 ) -> None:
     """Score a genotype file with the stored models, without retraining."""
     write_frame(Programme(context.obj).predict(file, cycle=cycle, traits=trait or []), output_format)
+
+
+@app.command()
+def compare(
+    context: Context,
+    lines: Annotated[list[str], Argument(metavar="LINE OTHER...")],
+    trait: Annotated[str, Option(help="The trait.")],
+    cycle: Annotated[str | None, Option(help="Use the trials up to this one. By default, all.")] = None,
+    output_format: FormatOption = TABLE,
+) -> None:
+    """Compare one line's BLUE with others, with standard errors of the differences."""
+    write_frame(Programme(context.obj).compare(trait, lines, cycle=cycle), output_format)
 
 
 @app.command()

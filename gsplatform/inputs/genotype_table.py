@@ -154,19 +154,18 @@ def _split(file: str, rows: dict[int, str]) -> _Table:
     leading = next((at for at, name in enumerate(header) if at and plain(name) not in described), len(header))
     if leading == len(header):
         raise InputError(f"{file} has no columns of calls. Genotype files can be: {FORMATS}.")
-    if to_numbers(pd.Series(header[leading:], dtype="str")).between(-1, 4).all() and len(set(header[leading:])) < len(
-        header[leading:]
-    ):
-        raise InputError(f"{file} starts with calls, and has no header. Add a row that names the markers or lines.")
-    numbers = numbers[at + 1 :]
+    header_row, numbers = numbers[at], numbers[at + 1 :]
     grid = read_grid(file, [rows[number] for number in numbers], numbers, leading=leading, width=len(header))
+    columns = pd.Index(header[leading:], dtype="str")
+    if columns.isin(grid.texts).mean() > 0.5 and columns.has_duplicates:
+        raise InputError(
+            f"{file}, row {header_row} holds calls, and no header above it fits. Name the markers or lines."
+        )
     name_at = find_column(header[:leading], [*MARKER, *SAMPLE]) or 0
     names = [row[name_at] for row in grid.leading]
     if plain(header[name_at]) == "samplenamelabid":
         names = [re.sub(r"\.[^.]*$", "", name) for name in names]
-    return _Table(
-        file, header[:leading], pd.Index(header[leading:], dtype="str"), pd.Index(names, dtype="str"), numbers, grid
-    )
+    return _Table(file, header[:leading], columns, pd.Index(names, dtype="str"), numbers, grid)
 
 
 def _lines_in_rows(

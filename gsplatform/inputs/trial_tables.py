@@ -50,7 +50,7 @@ class TrialTable:
         ]
         # Breedbase marks every trait with its ontology term, and nothing else.
         from_breedbase = find_column(self.table.headers, ["studyDbId"]) is not None and "trait" not in self.roles
-        return [header for header in found if "|" in header or not from_breedbase]
+        return [header for header in found if "|" in header and from_breedbase] or found
 
 
 def read_trial_tables(sources: Iterable[Source], settings: Settings) -> tuple[list[TrialTable], list[Finding]]:

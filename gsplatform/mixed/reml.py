@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 from scipy import linalg, optimize
@@ -12,6 +13,7 @@ from gsplatform.mixed.equations import Equations, MixedModel, Solution
 SMALLEST_SHARE = 1e-7
 """No variance falls below this share of the total, so the equations stay regular."""
 NEGLIGIBLE_GAIN = 1e-6
+INVISIBLE = 1e-5
 MOST_ITERATIONS = 100
 LARGEST_FALL = 30
 MOST_HALVINGS = 12
@@ -35,11 +37,20 @@ def fit_reml(model: MixedModel, *, start: Mapping[str, float] | None = None) -> 
     total = _total_variance(model)
     floor = SMALLEST_SHARE * total / spreads
     even = total / len(names) / spreads
-    values = np.maximum([(start or {}).get(name, share) for name, share in zip(names, even, strict=True)], floor)
+    given = np.array([(start or {}).get(name, np.nan) for name in names])
+    values = np.maximum(np.where(np.isnan(given), even, given), floor)
     solution = Solution(equations, dict(zip(names, values, strict=True)))
-    converged = False
-    for _ in range(MOST_ITERATIONS):
-        step, gain = _newton_step(solution, names, values, np.maximum(floor, values / LARGEST_FALL))
+    # The data say nothing of a term that is aliased with fixed effects. It stays as given, or else at zero.
+    free = np.array([solution.trace(name) for name in names]) * even > INVISIBLE
+    if not free.all():
+        values = np.where(free | ~np.isnan(given), values, floor)
+        solution = Solution(equations, dict(zip(names, values, strict=True)))
+    converged, free_names = not free.any(), list(compress(names, free))
+    for _ in range(MOST_ITERATIONS if free.any() else 0):
+        step = np.zeros(len(names))
+        step[free], gain = _newton_step(
+            solution, free_names, values[free], np.maximum(floor, values / LARGEST_FALL)[free]
+        )
         better = _ascend(solution, names, values, step)
         if better is not None:
             solution, values = better
@@ -74,11 +85,12 @@ def _newton_step(
     variates = np.column_stack([solution.working_variate(name) for name in names])
     gradient = 0.5 * (solution.projected @ variates - np.array([solution.trace(name) for name in names]))
     information = 0.5 * variates.T @ solution.project(variates)
-    # A term that the data cannot see has no information. The ridge holds it still.
     units = np.sqrt(np.abs(information.diagonal()) + 1e-12 / np.square(values))
-    root = linalg.cholesky(information / units / units[:, None] + 1e-6 * np.eye(len(names)))
-    bound = (lowest - values) * units
-    target = linalg.solve_triangular(root, gradient / units, trans="T") - root @ bound
+    # Terms that are aliased with each other make the information singular.
+    curvatures, axes = linalg.eigh(information / units / units[:, None])
+    roots, bound = np.sqrt(np.maximum(curvatures, 1e-6)), (lowest - values) * units
+    root = roots[:, None] * axes.T
+    target = axes.T @ (gradient / units) / roots - root @ bound
     step = (optimize.nnls(root, target, maxiter=100 * len(names))[0] + bound) / units
     step = np.maximum(step, lowest - values)
     return step, float(gradient @ step - 0.5 * step @ information @ step)

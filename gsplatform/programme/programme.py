@@ -118,6 +118,12 @@ class Programme:
 
         return score_file(self.store, Path(path), cycle, list(traits))
 
+    def compare(self, trait: str, lines: Sequence[str], *, cycle: str | None = None) -> pd.DataFrame:
+        """Return the first line's BLUE less that of each other line, with the difference's standard error."""
+        from gsplatform.programme.comparing import compare_lines
+
+        return compare_lines(self.store, trait, list(lines), cycle)
+
     def unmatched_names(self) -> pd.DataFrame:
         """Return the lines with plots but no sample, each with a likely partner if it has one: alias, line, why."""
         from gsplatform.inputs.partners import likely_partners

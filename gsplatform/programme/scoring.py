@@ -14,19 +14,14 @@ from gsplatform.inputs.text import Source
 from gsplatform.markers.consensus import consensus
 from gsplatform.markers.merge import UnknownAllelesError, join
 from gsplatform.models.protocol import PREDICTION_COLUMNS
-from gsplatform.steps.intake import Intake
-from gsplatform.steps.stored import load_model, predictable
+from gsplatform.steps.stored import load_model, predictable, published_results
 from gsplatform.store.store import Store
 from gsplatform.store.versions import Version
 
 
 def score_file(store: Store, path: Path, cycle: str | None, traits: list[str]) -> pd.DataFrame:
     """Return a row for each line and trait: its prediction, or why it has none."""
-    if (snapshot := store.current()) is None:
-        raise InputError("There are no models yet. Run `gsplatform run` first.")
-    results = {result.cycle: result for result in snapshot.results}
-    if (result := results.get(cycle or list(results)[-1])) is None:
-        raise InputError(f"There is no cycle {cycle}. There are: {', '.join(results)}.")
+    result = published_results(store, cycle)[-1]
     stored = {ref.trait: Version(store, ref.id) for ref in result.versions if ref.asset == "models"}
     models = {trait: version for trait, version in stored.items() if trait and version.has("models")}
     if not models or not models.keys() >= set(traits):
@@ -38,7 +33,7 @@ def score_file(store: Store, path: Path, cycle: str | None, traits: list[str]) -
     batch = read_where_it_lies(path, Hints(options, known.ploidy, settings.missing, known.lines, known.markers))
     if batch.coding == "0/1" and not options.coding and (known.calls == 1).any():
         raise InputError(f"{path} has no call above 1, unlike the programme's genotypes. Write it as dosages.")
-    names = Names(Intake(store, snapshot.intake).version.facts["aliases"], settings.rename)
+    names = Names(Version(store, store.snapshot(store.pointer()["snapshot"]).intake).facts["aliases"], settings.rename)
     samples = replace(batch.samples, lines=pd.Index(names.lines(batch.samples.lines.to_series())))
     try:
         merged, _ = join(known, samples, options.alleles)

@@ -7,18 +7,30 @@ import numpy as np
 import pandas as pd
 
 from gsplatform.arrays import AnyArray
+from gsplatform.errors import InputError
 from gsplatform.markers.genotypes import Genotypes, marker_panel
 from gsplatform.markers.imputation import Imputer
 from gsplatform.markers.recipe import MarkerRecipe
 from gsplatform.markers.relationship import Relationship
 from gsplatform.models.fitting import model_named
 from gsplatform.models.protocol import Model
+from gsplatform.store.store import CycleResult, Store
 from gsplatform.store.versions import Version
 from gsplatform.trials.environments import in_target
 from gsplatform.trials.observations import Observations
 from gsplatform.trials.scales import Scale
 
-OBSERVED = ["line", "trial", "value", "variance", "is_check", "genetic_variance"]
+OBSERVED = ["line", "trial", "value", "variance", "is_check", "genetic_variance", "borrowed"]
+
+
+def published_results(store: Store, cycle: str | None) -> list[CycleResult]:
+    """Return the results in use, up to a cycle or else the newest."""
+    if (snapshot := store.current()) is None:
+        raise InputError("There are no results yet. Run `gsplatform run` first.")
+    labels = [result.cycle for result in snapshot.results]
+    if cycle is not None and cycle not in labels:
+        raise InputError(f"There is no cycle {cycle}. There are: {', '.join(labels)}.")
+    return snapshot.results[: labels.index(cycle or labels[-1]) + 1]
 
 
 def with_blues(versions: Mapping[str, Version]) -> dict[str, Version]:

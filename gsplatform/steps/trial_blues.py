@@ -23,7 +23,7 @@ def _recipe(work: Work, trait: str) -> Recipe:
     scale = work.intake.settings.traits[trait].analysis_scale
     return Recipe(
         lambda: _compute(phenotypes.table("plots"), earlier, settings, scale),
-        settings.model_dump() | {"scale": asdict(scale)},
+        settings.model_dump(exclude={"genetic_trend"}) | {"scale": asdict(scale)},
         inputs=[phenotypes, *earlier],
     )
 
@@ -48,7 +48,7 @@ def _compute(plots: pd.DataFrame, earlier: list[Version], settings: Trials, scal
     if not used:
         return Output(tables, facts=facts)
     blues = pd.concat(
-        [each.lines.assign(trial=trial, genetic_variance=each.variances["line"]) for trial, each in used.items()],
+        [each.records().assign(trial=trial) for trial, each in used.items()],
         ignore_index=True,
     )
     tables["trial_blues"] = blues.rename(columns={"plots": "n_plots"}).assign(

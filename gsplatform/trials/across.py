@@ -1,5 +1,6 @@
 """The second stage: lines across trials, with the first stage's errors carried forward."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,9 +11,14 @@ from scipy.sparse.csgraph import connected_components
 from gsplatform.arrays import FloatArray, IntArray, Matrix, blocks, single_threaded
 from gsplatform.mixed.equations import Equations, MixedModel, Solution, indicators
 from gsplatform.mixed.reml import RemlFit, fit_reml
-from gsplatform.trials.design import levels_of
+from gsplatform.trials.design import levels_of, same_partition
 from gsplatform.trials.observations import Observations
 from gsplatform.trials.single import cullis_heritability
+from gsplatform.trials.spread import trial_spreads
+
+ENOUGH_RECURRENCES = 30
+NARROW_SPREAD = 0.5
+UNREPLICATED = "error of unreplicated trials"
 
 
 @dataclass(frozen=True)
@@ -27,10 +33,33 @@ class AcrossTrials:
     heritability: float
     entry_mean_heritability: float
     converged: bool
+    _fixed: Solution
+
+    def differences(self, lines: Sequence[str]) -> tuple[FloatArray, FloatArray]:
+        """Return each line's BLUE less each other's, and the standard errors. NaN where no trials link the two.
+
+        Lines of the same trials share errors, so these are smaller than their two `se` would suggest.
+        """
+        at = pd.Index(self.lines["line"]).get_indexer(lines)
+        _, own, rows = self._fixed.group_means()
+        shared = rows[at] @ self._fixed.effects_root
+        covariance = np.diag(own[at]) + shared @ shared.T
+        variance = covariance.diagonal() + covariance.diagonal()[:, None] - 2 * covariance
+        blues, sets = (self.lines[name].to_numpy()[at] for name in ("blue", "connected_set"))
+        linked = np.where(sets[:, None] == sets, 1, np.nan)
+        return linked * (blues[:, None] - blues), linked * np.sqrt(np.maximum(variance, 0))
 
 
-def fit_interactions(observations: Observations) -> RemlFit:
-    """Estimate the variance of lines and of each interaction that the data can tell from the others."""
+def cohorts_of(records: pd.DataFrame) -> IntArray:
+    """Number each line by the cycle of its first record, in the order of `levels_of`."""
+    return pd.factorize(records.groupby("line")["cycle"].first(), sort=True)[0]
+
+
+def fit_interactions(observations: Observations, *, genetic_trend: bool = True) -> RemlFit:
+    """Estimate the variance of lines and of each interaction that the data can tell from the others.
+
+    With `genetic_trend`, each cohort has a mean of its own. Gain would otherwise pass for line by cycle.
+    """
     records = observations.records
     lines = levels_of(records, "line")
     # A trial with no location is taken to be at one of its own.
@@ -41,12 +70,18 @@ def fit_interactions(observations: Observations) -> RemlFit:
         "line by location": levels_of(sites.astype({"site": "str"}), "line", "site"),
         "line by cycle": levels_of(records, "line", "cycle"),
     }
+    known, borrowed = records["variance"].to_numpy(), records["borrowed"].to_numpy()
+    # Where lines recur, the series shows the error of unreplicated trials better than any borrowed share.
+    if borrowed.any() and _recurrences(lines[borrowed], observations.trials[borrowed]) >= ENOUGH_RECURRENCES:
+        known = np.where(borrowed, 0.0, known)
+        candidates[UNREPLICATED] = np.where(borrowed, np.arange(len(records)), -1)
     nested: dict[str, IntArray] = {}
     for name, levels in candidates.items():
-        if not any(np.array_equal(pd.factorize(levels)[0], pd.factorize(other)[0]) for other in nested.values()):
+        if not any(same_partition(levels, other) for other in nested.values()):
             nested[name] = levels
     checks = records.groupby("line")["is_check"].all().to_numpy()
     entry_records = np.bincount(observations.trials, ~checks[lines])
+    cohorts = cohorts_of(records)[lines]
     return fit_reml(
         MixedModel(
             (records["value"] - records["value"].mean()).to_numpy(),
@@ -54,24 +89,34 @@ def fit_interactions(observations: Observations) -> RemlFit:
             fixed_groups=checks & (entry_records.sum() - np.count_nonzero(entry_records) >= 2),
             nested=nested,
             fixed=indicators(observations.trials),
-            known_variance=records["variance"].to_numpy(),
+            crossed={"cohort": indicators(cohorts)} if genetic_trend and cohorts.any() else {},
+            known_variance=known,
             known_loadings=observations.loadings,
         )
     )
 
 
+def _recurrences(lines: IntArray, trials: IntArray) -> int:
+    """Count the degrees of freedom that are left after lines and trials."""
+    return len(lines) - len(np.unique(lines)) - len(np.unique(trials)) + 1
+
+
 def with_lines_fixed(model: MixedModel) -> MixedModel:
     """Return the same model with a free mean for every line."""
     nested = {name: levels for name, levels in model.nested.items() if name != "line"}
-    return replace(model, nested=nested, fixed_groups=np.ones_like(model.fixed_groups))
+    return replace(model, nested=nested, crossed={}, fixed_groups=np.ones_like(model.fixed_groups))
 
 
 @single_threaded
-def analyse_across(observations: Observations) -> AcrossTrials:
+def analyse_across(observations: Observations, *, genetic_trend: bool = True) -> AcrossTrials:
     """Return BLUEs, BLUPs, variance components and heritability over all the trials."""
     observations = observations.within_budget(unbiased=True)
     records, trials = observations.records, observations.trials
-    fit = fit_interactions(observations)
+    unshown = _unshown_variance(observations)
+    fit = fit_interactions(
+        replace(observations, records=records.assign(variance=records["variance"] + unshown)),
+        genetic_trend=genetic_trend,
+    )
     model, variances = fit.solution.equations.model, fit.solution.variances
     sets = _connected_sets(model.groups, trials)
     line_sets = np.zeros(len(model.fixed_groups), np.intp)
@@ -87,21 +132,39 @@ def analyse_across(observations: Observations) -> AcrossTrials:
     random = Solution(Equations(replace(model, fixed_groups=np.zeros_like(model.fixed_groups))), variances)
     means, total, rows = random.group_means()
     trust, everywhere = variances["line"] / total, _trial_averages(random, np.zeros_like(sets))
-    blup = trust * (means - rows @ random.effects) + everywhere @ random.effects
-    unknown_trials = _error_variance(random, rows, 0 * everywhere, np.zeros_like(line_sets))
-    blup_se = np.sqrt(variances["line"] * (1 - trust) + trust**2 * unknown_trials)
+    is_cohort = np.zeros(len(random.effects))
+    is_cohort[random.equations.columns.get("cohort", slice(0))] = 1
+    # A line is shrunk towards its cohort's mean.
+    coefficients = sparse.diags_array(trust) @ rows - rows @ sparse.diags_array(is_cohort)
+    blup = trust * means - coefficients @ random.effects + everywhere @ random.effects
+    unknown_effects = _error_variance(random, coefficients, 0 * everywhere, np.zeros_like(line_sets))
+    blup_se = np.sqrt(variances["line"] * (1 - trust) + unknown_effects)
 
     counts, centre = records.groupby("line").size(), records["value"].mean()
     columns = {"blue": centre + blue, "se": se, "blup": centre + blup, "blup_se": blup_se}
     lines = pd.DataFrame({"line": counts.index, **columns, "trials": counts.to_numpy(), "connected_set": line_sets + 1})
     genetic = fit.variances["line"]
     entry_mean = genetic / (genetic + float(variance[~model.fixed_groups].mean()))
-    error = {"error": float(records["variance"].mean())}
+    known = np.asarray(model.known_variance) > 0
+    components = fit.variances | ({"error": float(records["variance"][known].mean())} if known.any() else {})
+    if "line by trial" in components:
+        name = "line by trial" if known.any() else "line by trial and error"
+        components[name] = components.pop("line by trial") + float(unshown.mean())
     trial_columns = len(random.equations.estimable)
     level = random.equations.design[:, :trial_columns] @ random.effects[:trial_columns]
-    shared = random.equations.design @ random.effects - level
+    shared = random.equations.design @ (random.effects * (1 - is_cohort)) - level
     records = records.assign(value=records["value"] - shared, level=centre + level)
-    return AcrossTrials(lines, records, fit.variances | error, cullis_heritability(fit), entry_mean, fit.converged)
+    return AcrossTrials(lines, records, components, cullis_heritability(fit), entry_mean, fit.converged, fixed)
+
+
+def _unshown_variance(observations: Observations) -> FloatArray:
+    """Return the genetic variance that each record's trial fails to show.
+
+    A trial that shrinks all differences has small errors too, and would otherwise outweigh the informative ones.
+    """
+    records, spreads = observations.records, trial_spreads(observations)
+    usual = np.sqrt(records["genetic_variance"]).mean()
+    return np.square(usual * np.maximum(1 - spreads / NARROW_SPREAD, 0)) * ~records["borrowed"].to_numpy()
 
 
 def _connected_sets(lines: IntArray, trials: IntArray) -> IntArray:

@@ -67,7 +67,7 @@ def read_design(plots: pd.DataFrame) -> Design:
         blocks = pd.factorize(reps * len(plots) + blocks, sort=True)[0]
     elif _groups_plots(reps):
         blocking["rep"] = indicators(reps).toarray()
-    if _groups_plots(blocks) and not _same_partition(blocks, reps):
+    if _groups_plots(blocks) and not same_partition(blocks, reps):
         blocking["block"] = indicators(blocks).toarray()
     return Design(fixed, blocking, _spatial_terms(plots, [reps, blocks]))
 
@@ -93,9 +93,9 @@ def _groups_plots(levels: IntArray) -> bool:
     return 1 < len(np.unique(levels[levels >= 0])) <= (levels >= 0).sum() / 2
 
 
-def _same_partition(first: IntArray, second: IntArray) -> bool:
-    both = len(np.unique(np.column_stack([first, second]), axis=0))
-    return both == len(np.unique(first)) == len(np.unique(second))
+def same_partition(first: IntArray, second: IntArray) -> bool:
+    """Tell whether two factors group the records alike, and leave the same ones out."""
+    return np.array_equal(first < 0, second < 0) and np.array_equal(pd.factorize(first)[0], pd.factorize(second)[0])
 
 
 def _spatial_terms(plots: pd.DataFrame, others: list[IntArray]) -> dict[str, FloatArray]:
@@ -111,7 +111,7 @@ def _spatial_terms(plots: pd.DataFrame, others: list[IntArray]) -> dict[str, Flo
     for name in ("row", "col"):
         levels = np.full(len(plots), -1)
         levels[placed] = levels_of(grid, name) if one_grid else levels_of(grid, "rep", name)
-        if _groups_plots(levels) and not any(_same_partition(levels, other) for other in others):
+        if _groups_plots(levels) and not any(same_partition(levels, other) for other in others):
             terms[name] = indicators(levels).toarray()
     if one_grid:
         for name, basis in surface_terms(grid["row"].to_numpy(float), grid["col"].to_numpy(float)).items():

@@ -102,9 +102,9 @@ def _cluster(correlations: FloatArray, shared: FloatArray) -> IntArray:
     # years that share none, and it keeps a chance result on a handful from splitting a group.
     weights = np.where(known, shared, 0.0)
     sums = weights * np.nan_to_num(correlations)
-    prior = np.where(known, FEWEST_SHARED_LINES, 1e-6)
+    prior = FEWEST_SHARED_LINES
     sums, weights = sums + prior * sums.sum() / weights.sum(), weights + prior
-    groups, active = np.arange(len(shared)), known.any(axis=1)
+    groups, active = np.arange(len(shared)), known.sum(axis=1) > 0
     while True:
         averages = np.where(np.triu(np.outer(active, active), 1), sums / weights, -np.inf)
         first, second = np.unravel_index(averages.argmax(), averages.shape)

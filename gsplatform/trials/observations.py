@@ -21,7 +21,8 @@ class Observations:
     """One value for each line in each trial. Errors have covariance diag(variance) + loadings loadings'."""
 
     records: pd.DataFrame
-    """line, cycle, trial, location, value, variance, is_check, and the trial's genetic_variance"""
+    """line, cycle, trial, location, value, variance, is_check, and the trial's genetic_variance and
+    whether its error was `borrowed`"""
     loadings: sparse.csc_array
     """Each column lies within one trial."""
 
@@ -35,7 +36,9 @@ class Observations:
             raise InputError(f"The values of these lines are not finite numbers: {some_of(values.index[bad])}.")
         numbers = numbers.dropna()
         records = pd.DataFrame({"line": numbers.index.astype("str"), "value": numbers.to_numpy()})
-        records = records.assign(cycle="", trial="", location="", variance=1.0, is_check=False, genetic_variance=0.0)
+        records = records.assign(
+            cycle="", trial="", location="", variance=1.0, is_check=False, genetic_variance=0.0, borrowed=False
+        )
         return cls(records, sparse.csc_array((len(records), 0)))
 
     @classmethod

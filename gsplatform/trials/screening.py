@@ -23,7 +23,8 @@ def gross_values(values: FloatArray, lines: pd.Series) -> BoolArray:
     distance = _robust_distance(values)
     # Where plots differ very little, as for a percentage near 100, a real value can be many deviations out.
     large = np.abs(values - np.median(values)) > GROSS_CHANGE * np.abs(np.median(values))
-    far = np.abs(distance) > GROSS_DISTANCE * np.where(large, 1, 2)
+    uncertain_spread = 1 + FEWEST_PLOTS / len(values)
+    far = np.abs(distance) > GROSS_DISTANCE * np.where(large, 1, 2) * uncertain_spread
     if far.any() and values.min() >= 0:
         # Toxins and counts have long upper tails that are ordinary on a log scale.
         far &= (distance < 0) | (_robust_distance(np.log(values + values[values > 0].min())) > GROSS_LOG_DISTANCE)

@@ -56,6 +56,10 @@ class TrialAnalysis:
     borrowed: bool
     converged: bool
 
+    def records(self) -> pd.DataFrame:
+        """Return the lines, each with what the second stage needs to know of its trial."""
+        return self.lines.assign(genetic_variance=self.variances["line"], borrowed=self.borrowed)
+
 
 def _error_degrees(plots: pd.DataFrame) -> int:
     """Count the degrees of freedom left after lines, replicates and covariates."""

@@ -8,19 +8,19 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy import sparse, special
+from scipy import sparse
 
 from gsplatform.arrays import FloatArray, single_threaded
-from gsplatform.mixed.equations import Equations, Solution, dense
+from gsplatform.mixed.equations import Equations, Solution, dense, indicators
 from gsplatform.mixed.whitening import PlainProblem, whiten
-from gsplatform.trials.across import fit_interactions, with_lines_fixed
+from gsplatform.trials.across import cohorts_of, fit_interactions, with_lines_fixed
 from gsplatform.trials.observations import Observations
+from gsplatform.trials.spread import trial_spreads
 
 UNMARKED_SHARE = 0.5
 """The share of genetic variance that the weights assume markers to miss. It caps the weight of a check."""
 LEAST_INTERACTION = 0.1
 """Line by trial variance, as a share of the genetic, below which a few linking lines are not believed."""
-SCALE_POWER = 0.5
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ def training_set(observations: Observations, genotyped: pd.Index) -> TrainingSet
         return _single_trial(observations.records, genotyped)
     level = float(observations.records["value"][observations.records["line"].isin(genotyped)].mean())
     observations = observations.within_budget(unbiased=False)
-    observations = observations.rescaled(trial_scales(observations))
+    observations = observations.rescaled(trial_spreads(observations))
     records = observations.records
     fit = fit_interactions(observations)
     model, variances = fit.solution.equations.model, dict(fit.solution.variances)
@@ -55,9 +55,9 @@ def training_set(observations: Observations, genotyped: pd.Index) -> TrainingSet
     names = records.groupby("line").size().index
     typed = names.isin(genotyped)
     if (entries := np.flatnonzero(~typed & ~model.fixed_groups)).size:
-        more_information, more_scores = _from_untyped(
-            means[entries], variance[entries] + variances["line"], rows[entries]
-        )
+        untyped = means[entries], variance[entries] + variances["line"], rows[entries]
+        cohorts = dense(indicators(cohorts_of(records)[entries])) * np.sqrt(variances.get("cohort", 0.0))
+        more_information, more_scores = _from_untyped(*untyped, cohorts)
         information, scores = information + more_information, scores + more_scores
     rows = dense(rows[np.flatnonzero(typed)])
     noise = variance[typed] + UNMARKED_SHARE * variances["line"]
@@ -76,34 +76,12 @@ def _single_trial(records: pd.DataFrame, genotyped: pd.Index) -> TrainingSet:
     return TrainingSet(means.index, problem.at_level(level))
 
 
-def _from_untyped(means: FloatArray, variance: FloatArray, rows: sparse.csr_array) -> tuple[FloatArray, FloatArray]:
-    """Return the normal equations from lines that are a random draw around a mean of their own."""
-    weights = 1 / variance
-    weighted, totals = sparse.diags_array(weights) @ rows, rows.T @ weights
-    information = dense(rows.T @ weighted) - np.outer(totals, totals) / weights.sum()
-    return information, weighted.T @ (means - np.average(means, weights=weights))
-
-
-def trial_scales(observations: Observations) -> FloatArray:
-    """Return, for each record, how widely its trial spreads genetic differences beside the average trial.
-
-    Log genetic variances are taken to be normal across trials, and each is shrunk to their common mean
-    by its own precision (empirical Bayes, on a grid).
-    """
-    records, trials = observations.records, observations.trials
-    facts = records.groupby(trials).agg(
-        genetic=("genetic_variance", "first"), error=("variance", "mean"), lines=("line", "size")
-    )
-    genetic, error, lines = facts.to_numpy().T[:, :, None]
-    if len(facts) < 2 or not genetic.any():
-        return np.ones(len(records))
-    grid = np.log(genetic.mean()) + np.linspace(-8, 4, 121)
-    expected = np.exp(grid) + error
-    likelihood = -0.5 * (lines - 1) * (np.log(expected) + (genetic + error) / expected)
-    centres, spreads = (axis.reshape(-1, 1) for axis in np.meshgrid(grid[::2], np.geomspace(0.15, 3, 12)))
-    priors = special.softmax(-0.5 * np.square((grid - centres) / spreads), axis=1)
-    likelihood = special.softmax(likelihood, axis=1)
-    evidence = np.log(likelihood @ priors.T + 1e-300)
-    posterior = likelihood * priors[evidence.sum(axis=0).argmax()] + 1e-300
-    scales = np.exp(SCALE_POWER * (posterior @ grid) / posterior.sum(axis=1))[trials]
-    return scales / scales.mean()
+def _from_untyped(
+    means: FloatArray, variance: FloatArray, rows: sparse.csr_array, cohorts: FloatArray
+) -> tuple[FloatArray, FloatArray]:
+    """Return the normal equations from lines that are a random draw around their cohorts' means."""
+    own = np.column_stack([np.ones(len(means)), cohorts])
+    weighted, own_weighted = sparse.diags_array(1 / variance) @ rows, own / variance[:, None]
+    shared = weighted.T @ own
+    absorbed = np.linalg.solve(own.T @ own_weighted + np.diag(np.arange(own.shape[1]) > 0), shared.T).T
+    return dense(rows.T @ weighted) - absorbed @ shared.T, weighted.T @ means - absorbed @ (own_weighted.T @ means)

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -64,3 +66,10 @@ def test_a_term_aliased_with_another_shares_its_variance():
 
     twice = variances(line=lines, twin=lines)
     assert twice["line"] + twice["twin"] == pytest.approx(variances(line=lines)["line"], rel=1e-3)
+
+
+def test_a_term_aliased_with_fixed_effects_is_zero_unless_given():
+    model = unbalanced(0)[0]
+    aliased = replace(model, crossed={**model.crossed, "rep": model.fixed[:, 1:]})
+    assert fit_reml(aliased).variances == pytest.approx(fit_reml(model).variances | {"rep": 0}, abs=1e-3)
+    assert fit_reml(aliased, start={"rep": 2}).variances["rep"] == 2

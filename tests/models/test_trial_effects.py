@@ -29,7 +29,7 @@ def test_whitening_keeps_the_reml_likelihood():
 def trial(name, values, error, seed, genetic=1.0):
     noisy = values + np.random.default_rng(seed).normal(0, np.sqrt(error), len(values))
     records = pd.DataFrame({"line": values.index, "value": noisy.to_numpy(), "variance": error})
-    return records.assign(cycle="1", trial=name, location="", is_check=False, genetic_variance=genetic)
+    return records.assign(cycle="1", trial=name, location="", is_check=False, genetic_variance=genetic, borrowed=False)
 
 
 def gebv(genotypes, *trials):

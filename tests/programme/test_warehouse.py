@@ -122,3 +122,16 @@ def test_formats_keep_text_as_text(two_years):
     assert json.loads(output("json")) == [{"line": "0012", "name": "=1+1", "value": -1.5, "odd": None, "nothing": None}]
     assert output("csv").splitlines() == ["line,name,value,odd,nothing", "0012,'=1+1,-1.5,nan,"]
     assert output("table").splitlines()[2].split() == ["0012", "=1+1", "-1.5", "nan"]
+
+
+def test_compare_gives_differences_with_the_errors_that_lines_share_taken_out(two_years):
+    blues = two_years.sql("SELECT line, blue, se FROM blues WHERE cycle = '2021'").set_index("line")
+    done = command(
+        "-C", two_years.folder, "compare", "21X01-01", "21X01-02", "20X01-01", "--trait", "yield", "--format", "json"
+    )
+    sib, older = json.loads(done.stdout)
+    assert sib["difference"] == pytest.approx(blues["blue"]["21X01-01"] - blues["blue"]["21X01-02"])
+    assert sib["se"] < older["se"]
+    assert sib["se"] < np.hypot(*blues["se"][["21X01-01", "21X01-02"]])
+    with pytest.raises(gs.InputError, match="no BLUE of yield for 21X01-01"):
+        two_years.compare("yield", ["F01", "21X01-01"], cycle="2020")

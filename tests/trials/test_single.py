@@ -2,21 +2,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from gsplatform.simulate.field import randomised_blocks, soil_trend
 from gsplatform.trials.single import TrialOptions, UnusableTrialError, analyse_trial
-from support import DATA, as_plots, one_hot
+from support import DATA, as_plots, field, one_hot
 
 
 def analyse(plots, **options):
     return analyse_trial(as_plots(plots), TrialOptions(**options))
-
-
-def field(seed, lines=40, reps=2, trend=0.0, error=1.0):
-    rng = np.random.default_rng(seed)
-    truth = pd.Series(rng.normal(size=lines), [f"G{number:03}" for number in range(lines)])
-    plots = randomised_blocks(rng, list(truth.index), reps)
-    soil = trend * soil_trend(rng, plots)
-    return plots.assign(value=20 + plots["line"].map(truth) + soil + rng.normal(0, error, len(plots))), truth
 
 
 def test_incomplete_blocks_match_lme4():
@@ -118,3 +109,19 @@ def test_replicates_that_agree_exactly_and_lines_that_do_not_differ():
 def test_a_trial_that_says_nothing_is_refused_with_a_reason(lines, values, reason):
     with pytest.raises(UnusableTrialError, match=reason):
         analyse(pd.DataFrame({"line": list(lines), "value": np.array(values, float)}))
+
+
+def test_adjustment_by_checks_subtracts_each_blocks_check_mean():
+    rng = np.random.default_rng(0)
+    lines = [name for block in range(6) for name in ["C1", "C2", "C3", *(f"E{block}{each}" for each in range(8))]]
+    plots = pd.DataFrame({"line": lines, "block": np.repeat(range(6), 11)})
+    plots = plots.assign(is_check=plots["line"] < "D", value=rng.normal(size=66) + 3 * plots["block"])
+    checks = plots[plots["is_check"]].pivot(index="block", columns="line", values="value")
+    effects = checks.mean(axis=1) - checks.mean(axis=None)
+    entries = analyse(plots, adjustment="checks").lines.query("not is_check")
+    assert entries["value"].to_numpy() == pytest.approx(
+        (plots["value"] - plots["block"].map(effects))[~plots["is_check"]].to_numpy()
+    )
+    error = np.square(checks.sub(effects, axis=0) - checks.mean()).sum(axis=None) / 10
+    assert entries["se"].to_numpy() == pytest.approx(np.sqrt(error * (1 + 1 / 3 - 1 / 18)), rel=0.1)
+    assert "checks" not in analyse(plots.assign(is_check=False)[plots["line"] > "C2"][1:], adjustment="checks").model
