@@ -97,10 +97,10 @@ def _alleles(text: str, a_and_b: bool) -> tuple[str, ...] | None:
     separated = re.split(r"\s*[/:|]\s*", text)
     heterozygotes = {"H": "AB"} if a_and_b else IUPAC
     alleles = tuple(separated if len(separated) > 1 else heterozygotes.get(text, text))
-    if "N" in alleles:
-        return ()
-    valid = "[AB]" if a_and_b else r"[ACGT]+|[-+ID]|INS|DEL"
-    return alleles if all(re.fullmatch(valid, allele) for allele in alleles) else None
+    valid = "[ABN]" if a_and_b else r"[ACGT]+|[-+IDN]|INS|DEL"
+    if not all(re.fullmatch(valid, allele) for allele in alleles):
+        return None
+    return () if "N" in alleles else alleles
 
 
 def allele_presence(codes: AnyArray, alleles: list[tuple[str, ...]], names: list[str]) -> BoolArray:

@@ -40,14 +40,24 @@ def cells_of(row: str) -> list[str]:
     return [cell.strip() for cell in row.split(UNIT)]
 
 
-def read_grid(file: str, rows: list[str], numbers: list[int], *, leading: int, width: int) -> CallGrid:
-    """Read unified rows of `width` cells, of which the first `leading` are not calls."""
+def described_first(cells: list[str], described: list[int]) -> list[str]:
+    """Move some of a row's cells to its front."""
+    rest = cells.copy()
+    return [rest.pop(at) for at in reversed(described)][::-1] + rest
+
+
+def read_grid(file: str, rows: list[str], numbers: list[int], *, described: list[int], width: int) -> CallGrid:
+    """Read unified rows of `width` cells, of which the `described` ones are not calls."""
+    leading, in_order = len(described), described == list(range(len(described)))
     vocabulary: dict[str, int] = {}
     heads, parts = [], []
     for block in blocks(len(rows), width):
         tails = []
         for row, number in zip(rows[block], numbers[block], strict=True):
-            *head, tail = _fitted(row, width, f"{file}, row {number}").split(UNIT, leading)
+            row = _fitted(row, width, f"{file}, row {number}")
+            *head, tail = (row if in_order else UNIT.join(described_first(row.split(UNIT), described))).split(
+                UNIT, leading
+            )
             heads.append([cell.strip() for cell in head])
             tails.append(tail)
         cells = pc.split_pattern(pa.array(tails, pa.large_string()), UNIT).flatten().dictionary_encode()

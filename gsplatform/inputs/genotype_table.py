@@ -12,7 +12,7 @@ from gsplatform.errors import InputError
 from gsplatform.inputs import call_codes
 from gsplatform.inputs.batch import FORMATS, Batch, Hints
 from gsplatform.inputs.call_codes import Vocabulary
-from gsplatform.inputs.call_grid import UNIT, CallGrid, cells_of, read_grid, unify
+from gsplatform.inputs.call_grid import UNIT, CallGrid, cells_of, described_first, read_grid, unify
 from gsplatform.inputs.headers import CENTIMORGANS, CHROMOSOME, MARKER, POSITION, USUAL, find_column, plain
 from gsplatform.inputs.numbers import is_blank, to_numbers
 from gsplatform.inputs.settings import SETTINGS_FILE, file_setting
@@ -28,6 +28,7 @@ MARKER_FACTS = {
     "assaylsid", "panel", "panellsid", "qccode", "avgcountref", "avgcountsnp",
 }  # fmt: skip
 SAMPLE_FACTS = {"plate", "platename", "well", "batch", "status", "family", "cohort", "pedigree"}
+NOTES = {"note", "notes", "comment", "comments", "remark", "remarks"}
 OTHER_REPORTS = {
     "DArTseq or SilicoDArT report": "AlleleSequence",
     "KASP report in long form": "KBiosciences",
@@ -150,12 +151,13 @@ def _split(file: str, rows: dict[int, str]) -> _Table:
         header = ["", *header]
     while not header[-1]:
         header = header[:-1]
-    described = {*SAMPLE, *MARKER, *MARKER_FACTS, *SAMPLE_FACTS}
-    leading = next((at for at, name in enumerate(header) if at and plain(name) not in described), len(header))
+    described = _described_columns(header)
+    leading = len(described)
     if leading == len(header):
         raise InputError(f"{file} has no columns of calls. Genotype files can be: {FORMATS}.")
     header_row, numbers = numbers[at], numbers[at + 1 :]
-    grid = read_grid(file, [rows[number] for number in numbers], numbers, leading=leading, width=len(header))
+    grid = read_grid(file, [rows[number] for number in numbers], numbers, described=described, width=len(header))
+    header = described_first(header, described)
     columns = pd.Index(header[leading:], dtype="str")
     if columns.isin(grid.texts).mean() > 0.5 and columns.has_duplicates:
         raise InputError(
@@ -166,6 +168,16 @@ def _split(file: str, rows: dict[int, str]) -> _Table:
     if plain(header[name_at]) == "samplenamelabid":
         names = [re.sub(r"\.[^.]*$", "", name) for name in names]
     return _Table(file, header[:leading], columns, pd.Index(names, dtype="str"), numbers, grid)
+
+
+def _described_columns(header: list[str]) -> list[int]:
+    """Return the columns that hold no calls. They come first, unless the column of names itself does not."""
+    names, plain_header = {*SAMPLE, *MARKER}, [plain(each) for each in header]
+    described = names | MARKER_FACTS | SAMPLE_FACTS | NOTES
+    leading = next((at for at, each in enumerate(plain_header) if at and each not in described), len(header))
+    if plain_header[0] and names.isdisjoint(plain_header[:leading]) and not names.isdisjoint(plain_header):
+        return [at for at, each in enumerate(plain_header) if each in described]
+    return [at for at, each in enumerate(plain_header) if at < leading or each in NOTES]
 
 
 def _lines_in_rows(

@@ -1,6 +1,7 @@
 """From names as typed to lines. Nothing is merged on a guess."""
 
 import re
+import unicodedata
 from dataclasses import dataclass, field
 
 import pandas as pd
@@ -24,6 +25,8 @@ class Names:
 
     def line(self, name: str) -> str:
         """Return the line of a name: by its alias if it has one, else by the pattern rules and then aliases."""
+        # macOS and Windows write one accented letter with different code points.
+        name = unicodedata.normalize("NFC", name)
         if name not in self.aliases:
             for rule in self.rules:
                 try:
@@ -48,7 +51,7 @@ def read_aliases(source: Source) -> dict[str, str]:
     )
     if alias_at is None or line_at is None:
         raise InputError(f"{source.name} needs the columns alias and line.")
-    alias, line = table.cells[alias_at], table.cells[line_at]
+    alias, line = (table.cells[column].str.normalize("NFC") for column in (alias_at, line_at))
     table.refuse(alias == "", "the alias is missing. Fill it in, or delete the row.")
     # `gsplatform names` leaves the line empty where it has no suggestion.
     pending = (line == "") | (alias == table.headers[alias_at])

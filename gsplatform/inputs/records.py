@@ -27,6 +27,8 @@ def read_records(tables: list[TrialTable], settings: Settings) -> tuple[pd.DataF
             "Put trial files in inputs/trials, and list each trait's headers under [traits.NAME]."
         )
     records = pd.concat(parts, ignore_index=True)
+    for column in ("trial_name", "location"):
+        records[column] = _one_spelling(records[column], records["cycle"])
     undated = records[records["cycle"] == ""]
     if len(undated) == len(records):
         records["cycle"] = ONLY_CYCLE
@@ -35,6 +37,15 @@ def read_records(tables: list[TrialTable], settings: Settings) -> tuple[pd.DataF
         remedy = file_setting(file, 'cycle = "YEAR"')
         raise InputError(f"{file}: nothing says which cycle {trial} belongs to. Add a year column, or {remedy}.")
     return records, findings
+
+
+def _one_spelling(labels: pd.Series, cycles: pd.Series) -> pd.Series:
+    """Within a cycle, give North, NORTH and North. their commonest spelling."""
+    spellings = pd.DataFrame({"cycle": cycles, "label": labels}).groupby(["cycle", "label"]).size()
+    found = spellings.sort_values(ascending=False, kind="stable").index.to_frame()
+    same = found["label"].str.normalize("NFKC").str.casefold().str.rstrip(".")
+    commonest = found["label"].groupby([found["cycle"], same]).transform("first")
+    return pd.Series(commonest.loc[pd.MultiIndex.from_arrays([cycles, labels])].to_numpy(), labels.index, "str")
 
 
 def _records_of(found: TrialTable, settings: Settings, findings: list[Finding]) -> pd.DataFrame | None:
@@ -152,7 +163,7 @@ def _plot_facts(found: TrialTable, rows: pd.Index, settings: Settings) -> pd.Dat
             "trial_name": options.trial or trial,
             "location": text("location" if "location" in found.roles else "environment"),
             "name": text("line"),
-            "is_check": text("check").str.casefold().isin(CHECK_WORDS),
+            "is_check": label("check").str.casefold().isin(CHECK_WORDS),
             **{role: label(role) for role in ("plot", "rep", "block", "time")},
             **{role: _positions(found, label(role), role) for role in ("row", "col")},
         }

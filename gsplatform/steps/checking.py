@@ -1,6 +1,7 @@
 """Run the Great Expectations suites of expectations/."""
 
 import json
+import logging
 import os
 from functools import cache
 from importlib.resources import files
@@ -26,6 +27,8 @@ def _batches() -> Any:
     import great_expectations as gx
     from great_expectations.data_context.types.base import ProgressBarsConfig
 
+    # This logger sets its own level, and announces a temporary folder to whatever handler the program has.
+    logging.getLogger("great_expectations.data_context.types.base").setLevel(logging.WARNING)
     context = gx.get_context(mode="ephemeral")
     context.variables.progress_bars = ProgressBarsConfig(globally=False)
     frames = context.data_sources.add_pandas("steps").add_dataframe_asset("output")

@@ -114,6 +114,7 @@ def test_vcf_faults_are_named(tmp_path, cells, message):
         ("line,a,b\nx,-:-,AC:-\ny,T:T,AC:AC\n", 2, [[0, 1], [2, 2]]),
         ('"a" "b"\n"x y" 0 2\n"z" 1 0\n', 2, [[0, 2], [1, 0]]),
         ('"","line","a","b"\n"1","x",0,2\n"2","y",1,0\n', 2, [[0, 2], [1, 0]]),
+        ("a,Line,b,notes\n0,x,2,retyped\n1,y,0,\n", 2, [[0, 2], [1, 0]]),
         ("Calls of 2024,,\n\nline,a,b,,\nx, 0 ,2,,\n,,,,\ny,1,0,,\n".encode("utf-16"), 2, [[0, 2], [1, 0]]),
     ],
 )
@@ -122,7 +123,7 @@ def test_codings_and_ways_of_saving(tmp_path, text, ploidy, expected):
     assert (genotypes.ploidy, dosages(genotypes)) == (ploidy, expected)
 
 
-@pytest.mark.parametrize("code", ["99", "-9", "5", "XX"])
+@pytest.mark.parametrize("code", ["99", "-9", "5", "XX", "None yet"])
 def test_an_unknown_code_is_named_with_the_setting(tmp_path, code):
     calls = CALLS.astype("Int8").astype(str)
     calls.iloc[3, 7] = code

@@ -246,3 +246,8 @@ def test_workbooks_are_read_sheet_by_sheet(read, tmp_path):
 def test_wrong_settings_are_named(read, settings, message):
     with pytest.raises(gs.InputError, match=message):
         read(csv(FIELD), **settings)
+
+
+def test_case_does_not_split_a_field_and_a_check_can_be_one_point_zero(read):
+    found = read("trial,site,line,check,y\nT1,North,a,1.0,1\nt1,NORTH,b,0.0,2\nT1,North,c,,3\n")
+    assert rows(found, "trial", "location", "is_check") == [["T1", "North", False]] * 2 + [["T1", "North", True]]
