@@ -34,7 +34,6 @@ class Trait(Section):
     columns: OneOrMore[str] = []
     factors: dict[str, float] = {}
     formula: str | None = None
-    unit: str = ""
     min: float | None = None
     max: float | None = None
     repeated: Literal["mean", "median", "min", "max", "sum", "first", "last"] | None = None

@@ -14,6 +14,7 @@ from gsplatform.markers.quality import call_statistics
 FEWEST_WITNESSES = 3
 """Shared lines that must agree on a marker. One or two could be mislabelled."""
 FEWEST_INFORMATIVE_MARKERS = 20
+FEWEST_LINES = 20
 LOPSIDED = 0.2
 """How far from one half an allele frequency must be to say which allele is counted."""
 DRIFT = 0.3
@@ -113,9 +114,9 @@ def _infer(
         return SAME, "nothing: too few markers are informative, so they are taken as written"
     opposite = (first * second < 0)[lopsided].mean()
     # In one population, frequencies match so closely that each marker shows its own orientation.
-    scatter = 1.4826 * np.median(np.abs(np.abs(first) - np.abs(second))[(first != 0) & (second != 0)])
+    scatter = np.sqrt(np.square(np.abs(first) - np.abs(second))[(first != 0) & (second != 0)].mean())
     clear = np.minimum(np.abs(first), np.abs(second)) > max(2 * scatter, 0.05)
-    if scatter < LOPSIDED / 3 and 0.1 < opposite < 0.9:
+    if scatter < LOPSIDED / 3 and min(len(ours.lines), len(theirs.lines)) >= FEWEST_LINES and 0.1 < opposite < 0.9:
         return np.where(clear, np.sign(first * second), UNRESOLVED), "allele frequencies"
     if DRIFT < opposite < 1 - DRIFT:
         raise UnknownAllelesError(f"{opposite:.0%} of its markers have the opposite common allele")

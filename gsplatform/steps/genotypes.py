@@ -79,7 +79,7 @@ def _describe(junction: Junction, batch: str) -> list[Finding]:
     summary = f"it shares {junction.shared_markers:,} markers and {junction.shared_lines:,} lines with earlier batches"
     if not np.isnan(junction.concordance):
         summary += f", and {junction.concordance:.1%} of their calls agree"
-    if junction.shared_markers:
+    if junction.swapped or junction.evidence.startswith("nothing"):
         summary += (
             f". {junction.swapped:,} markers counted the other allele and were turned, judging by {junction.evidence}"
         )

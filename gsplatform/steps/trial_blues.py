@@ -30,12 +30,13 @@ def _recipe(work: Work, trait: str) -> Recipe:
 
 def _compute(plots: pd.DataFrame, earlier: list[Version], settings: Trials, scale: Scale) -> Output:
     locations = plots.groupby("trial")["location"].first().replace("", None)
+    first_reasons = plots.groupby("trial")["excluded_reason"].first()
     plots = plots[plots["excluded_reason"].isna()].set_index("record")
     shares = [share for version in earlier for share in version.facts["genetic_shares"]]
     values = scale.forward(plots["value"].to_numpy())
     options = TrialOptions(settings.spatial, settings.outlier_limit, settings.adjustment)
     analyses, excluded = _analyse(plots.assign(value=values, se=plots["se"] / scale.slope(values)), options, shares)
-    excluded |= dict.fromkeys(locations.index.difference(plots["trial"]), "all its plots were set aside")
+    excluded |= first_reasons.drop(plots["trial"].unique()).to_dict()
     for trial, analysis in analyses.items():
         if not analysis.borrowed and analysis.heritability < settings.min_heritability:
             excluded[trial] = f"its heritability is below {settings.min_heritability:g}"

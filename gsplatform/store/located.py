@@ -38,7 +38,7 @@ class Locator:
     def _message(self, cycle: str, ref: VersionRef, check: Check) -> str:
         if check.passed:
             return check.message
-        places = [self._describe(cycle, ref, check, subject) for subject in check.subjects]
+        places = [self._describe(cycle, ref, check, subject) for subject in check.subjects if subject != ref.trait]
         if check.failures > len(places) > 0:
             places.append(f"and {check.failures - len(places):,} more")
         return " ".join(filter(None, [check.message + (f": {'; '.join(places)}." if places else "."), check.remedy]))

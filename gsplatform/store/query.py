@@ -3,13 +3,14 @@
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
 import duckdb
 
 from gsplatform.errors import InputError
-from gsplatform.store.files import file_hash, identify
+from gsplatform.store.files import identify
 from gsplatform.store.store import Store
 
 OFFLINE: dict[str, Any] = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
@@ -23,7 +24,8 @@ def warehouse_path(store: Store) -> Path:
 
 def warehouse_state(pointer: dict[str, Any]) -> str:
     """Name what a warehouse shows, and the code that laid it out."""
-    return identify(pointer, file_hash(Path(__file__).with_name("warehouse.sql")))
+    layout = [("store", "warehouse.sql"), ("schemas", "tables.toml"), ("schemas", "columns.toml")]
+    return identify(pointer, [(files(f"gsplatform.{package}") / name).read_text("utf-8") for package, name in layout])
 
 
 def _open(path: Path, state: str) -> duckdb.DuckDBPyConnection | None:

@@ -154,3 +154,16 @@ def test_an_imputing_model_recovers_more_of_a_thinly_typed_line():
         errors[method] = (full["gebv"] - partial["gebv"]).std()
         assert partial["reliability"].mean() < full["reliability"].mean()
     assert errors["ld-knni"] < 0.85 * errors["mean"]
+
+
+def test_two_families_fixed_for_other_alleles_are_not_turned():
+    rng = np.random.default_rng(0)
+    first_parents = np.tile(2 * (rng.random(400) < 0.5), (2, 1))
+    first_parents[1, :60] = 2 - first_parents[1, :60]
+    second_parents = np.where(np.arange(400) % 5, first_parents[0], 2 - first_parents[0]) + np.zeros((2, 1), int)
+    second_parents[1, 60:120] = 2 - second_parents[1, 60:120]
+    first, second = (
+        replace(ALL.take(rows), calls=np.where(rng.random((100, 400)) < 0.5, *parents).astype(np.int8))
+        for rows, parents in ((slice(100), first_parents), (slice(100, 200), second_parents))
+    )
+    assert wrong_and_lost(join(first, second)[0], second) == (0, 0)

@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 import sys
+import time
 
 import pandas as pd
 import pytest
@@ -247,3 +248,19 @@ def test_the_store_is_all_that_matters_and_holds_no_absolute_path(programme, two
     assert_frame_equal(programme.sql(PREDICTIONS), two_years.sql(PREDICTIONS))
     assert programme.run().remade == {}
     assert (programme.folder / "warehouse.duckdb").exists()
+
+
+def test_a_killed_run_leaves_the_last_results_and_two_runs_at_once_finish_it(programme):
+    before, versions = programme.sql(PREDICTIONS), stored_versions(programme)
+    add_2022(programme)
+    arguments = [sys.executable, "-m", "gsplatform", "-C", programme.folder, "run"]
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen(arguments, **quiet) as killed:
+        while len(stored_versions(programme) - versions) < 4 and killed.poll() is None:
+            time.sleep(0.01)
+        killed.kill()
+    assert_frame_equal(programme.sql(PREDICTIONS), before)
+    with subprocess.Popen(arguments, **quiet) as first, subprocess.Popen(arguments, **quiet) as second:
+        assert (first.wait(), second.wait()) == (0, 0)
+    assert len(model_versions(programme)) == 3
+    assert len(programme.sql("FROM snapshots")) == 2

@@ -95,4 +95,4 @@ def test_plots_and_trials_are_excluded_or_kept_with_a_reason(tmp_path):
         [30000, "", "weighed twice"],
     ]
     assert set(programme.sql("SELECT trial FROM trial_blues")["trial"]) == {"North-2021", "South-2021"}
-    assert programme.sql("SELECT count(*) FROM findings WHERE reason LIKE '%hail'").iloc[0, 0] == 86
+    assert programme.sql("SELECT count(*) FROM findings WHERE reason LIKE '%hail'").iloc[0, 0] == 86 + 1
