@@ -9,10 +9,10 @@ demo: $(READY)
 	@if [ -f demo/gsplatform.toml ]; then $(BIN)/gsplatform -C demo run; else $(BIN)/gsplatform demo demo; fi
 
 test: $(READY)
-	$(BIN)/python -m pytest -n auto
+	$(BIN)/python -m pytest -n auto --dist worksteal
 
 test-slow: $(READY)
-	$(BIN)/python -m pytest -n auto -m slow
+	$(BIN)/python -m pytest -n auto --dist worksteal -m slow
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -6,6 +6,8 @@ from typing import Literal
 
 import pandas as pd
 
+Severity = Literal["excluded", "warning", "note"]
+
 
 @dataclass(frozen=True)
 class Finding:
@@ -13,7 +15,7 @@ class Finding:
 
     kind: Literal["plot", "trial", "sample", "line", "marker", "column", "file", "trait"]
     subject: str
-    severity: Literal["excluded", "warning", "note"]
+    severity: Severity
     topic: str
     reason: str
     value: float | None = None

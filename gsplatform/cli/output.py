@@ -14,8 +14,8 @@ import duckdb
 from gsplatform.store.query import OFFLINE
 
 ROWS_AT_A_TIME = 10_000
-FORMULA = re.compile(r"[=@\t\r]|[+-](?![\w.\s-]*$)")
-"""Text that a spreadsheet would run. Names such as -12A are left alone."""
+FORMULA = re.compile(r"[=@\t\r]|[+-](?![0-9.]*$)")
+"""Text that a spreadsheet would take for a formula."""
 
 
 def _rows(result: duckdb.DuckDBPyConnection) -> Iterator[tuple[Any, ...]]:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from gsplatform.arrays import AnyArray
-from gsplatform.errors import InputError
+from gsplatform.errors import InputError, some_of
 from gsplatform.inputs import call_codes
 from gsplatform.inputs.batch import FORMATS, Batch, Hints
 from gsplatform.inputs.call_codes import Vocabulary
@@ -28,6 +28,7 @@ MARKER_FACTS = {
     "assaylsid", "panel", "panellsid", "qccode", "avgcountref", "avgcountsnp",
 }  # fmt: skip
 SAMPLE_FACTS = {"plate", "platename", "well", "batch", "status", "family", "cohort", "pedigree"}
+ROW_NUMBERS = {"", "x", "no", "number", "index", "unnamed0"}
 NOTES = {"note", "notes", "comment", "comments", "remark", "remarks"}
 OTHER_REPORTS = {
     "DArTseq or SilicoDArT report": "AlleleSequence",
@@ -96,10 +97,13 @@ def read_table(source: Source, hints: Hints) -> Batch:
         known["chromosome"] = chromosome.mask(is_blank(chromosome), "").to_numpy()
         known["position"] = to_numbers(table.fact(POSITION + CENTIMORGANS)).to_numpy()
     lines, names = (table.row_names, table.column_names) if in_rows else (table.column_names, table.row_names)
+    description = f"{'dosages' if coding == 'dosage' else coding}, lines as {'rows' if in_rows else 'columns'}"
+    if len(table.leading_headers) > 1:
+        description += f" (no calls in {some_of(filter(None, table.leading_headers), 12)})"
     return Batch(
         source.name,
         Genotypes(lines.rename("line"), marker_panel(names, **known), calls, ploidy),
-        f"{'dosages' if coding == 'dosage' else coding}, lines as {'rows' if in_rows else 'columns'}",
+        description,
         sample_rows=table.row_numbers if in_rows else None,
         marker_rows=None if in_rows else table.row_numbers,
         coding=coding,
@@ -175,7 +179,7 @@ def _described_columns(header: list[str]) -> list[int]:
     names, plain_header = {*SAMPLE, *MARKER}, [plain(each) for each in header]
     described = names | MARKER_FACTS | SAMPLE_FACTS | NOTES
     leading = next((at for at, each in enumerate(plain_header) if at and each not in described), len(header))
-    if plain_header[0] and names.isdisjoint(plain_header[:leading]) and not names.isdisjoint(plain_header):
+    if plain_header[0] not in ROW_NUMBERS | names and not names.isdisjoint(plain_header):
         return [at for at, each in enumerate(plain_header) if each in described]
     return [at for at, each in enumerate(plain_header) if at < leading or each in NOTES]
 

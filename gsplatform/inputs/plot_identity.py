@@ -135,8 +135,8 @@ def _plot_keys(plots: pd.DataFrame) -> pd.Series:
     # Rows are numbered by their values, so that their order in the file does not matter.
     if wide:
         values = plots.pivot(index=["table", "source_row"], columns="trait", values="value")
-        ranks = values.sort_values(list(values.columns)).assign(**{"\0rank": range(len(values))})["\0rank"]
-        rank = pd.Series(ranks.loc[pd.MultiIndex.from_frame(plots[["table", "source_row"]])].to_numpy(), plots.index)
+        order = values.sort_values(list(values.columns)).index
+        rank = pd.Series(order.get_indexer(pd.MultiIndex.from_frame(plots[["table", "source_row"]])), plots.index)
         number = rank.groupby([plots["table"], entry]).rank(method="dense")
     else:
         number = plots["value"].groupby([plots["table"], entry, plots["trait"]]).rank(method="first")

@@ -20,14 +20,15 @@ def orientation(reference: pd.DataFrame, panel: pd.DataFrame) -> AnyArray:
     if np.array_equal(ours, theirs):
         return np.full(len(panel), SAME, np.int8)
     opposite = panel[["counted", "other"]].replace(COMPLEMENTS).to_numpy()
+    as_written, on_other_strand = (
+        np.select([_agree(ours, pairs), _agree(ours, pairs[:, ::-1])], [SAME, SWAPPED], UNRESOLVED)
+        for pairs in (theirs, opposite)
+    )
+    signs = np.where(as_written == UNRESOLVED, on_other_strand, as_written)
+    if (signs != as_written).any():
+        signs[as_written * on_other_strand < 0] = UNRESOLVED
     unnamed = (ours == "").all(axis=1) | (theirs == "").all(axis=1)
-    same, swapped = _agree(ours, theirs), _agree(ours, theirs[:, ::-1])
-    other_strand = _agree(ours, opposite), _agree(ours, opposite[:, ::-1])
-    flipped = ~(unnamed | same | swapped) & (other_strand[0] | other_strand[1])
-    ambiguous = flipped.any() & ((theirs[:, 0] == opposite[:, 1]) | (ours[:, 0] == opposite[:, 0]) & same)
-    ambiguous &= np.isin(theirs[:, 0], list(COMPLEMENTS))
-    rules = [unnamed, ambiguous, same, swapped, *other_strand]
-    return np.select(rules, [SAME, UNRESOLVED, SAME, SWAPPED, SAME, SWAPPED], UNRESOLVED).astype(np.int8)
+    return np.where(unnamed, SAME, signs).astype(np.int8)
 
 
 def _agree(ours: AnyArray, theirs: AnyArray) -> BoolArray:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from gsplatform.arrays import AnyArray, BoolArray
-from gsplatform.markers.alleles import SAME, SWAPPED, UNRESOLVED, orientation, reorient
+from gsplatform.markers.alleles import COMPLEMENTS, SAME, SWAPPED, UNRESOLVED, orientation, reorient
 from gsplatform.markers.genotypes import Genotypes, as_dosages, missing_value, stack
 from gsplatform.markers.quality import call_statistics
 
@@ -20,6 +20,7 @@ LOPSIDED = 0.2
 DRIFT = 0.3
 """The share of lopsided markers that can change sides between two populations of a crop."""
 MOST_WITNESSES = 200
+NO_EVIDENCE = "none"
 Stated = Literal["same", "swapped"] | None
 
 
@@ -37,6 +38,7 @@ class Junction:
     unresolved: list[str]
     concordance: float
     evidence: str
+    """How the counted alleles were matched."""
 
 
 def join(earlier: Genotypes, batch: Genotypes, stated: Stated = None) -> tuple[Genotypes, Junction]:
@@ -52,16 +54,7 @@ def join(earlier: Genotypes, batch: Genotypes, stated: Stated = None) -> tuple[G
     elif unnamed.any():
         signs[unnamed], evidence = _infer(ours, theirs, witnesses, unnamed)
 
-    panel = batch.panel.copy()
-    turned = shared[signs == SWAPPED]
-    panel.loc[turned, ["counted", "other"]] = panel.loc[turned, ["other", "counted"]].to_numpy()
-    panel.loc[shared[unnamed | (signs == UNRESOLVED)], ["counted", "other"]] = ""
-    panel = (
-        earlier.panel.replace("", None)
-        .combine_first(panel)
-        .sort_index()
-        .fillna({"counted": "", "other": "", "chromosome": ""})
-    )
+    panel = _joined_panel(earlier.panel, batch.panel, pd.Series(np.where(unnamed, UNRESOLVED, signs), shared))
     all_signs = pd.Series(signs, shared).reindex(batch.markers, fill_value=SAME).to_numpy()
     calls = [_widened(earlier.calls, earlier.markers, panel.index)]
     calls.append(_widened(reorient(batch.calls, all_signs, batch.ploidy), batch.markers, panel.index))
@@ -69,8 +62,23 @@ def join(earlier: Genotypes, batch: Genotypes, stated: Stated = None) -> tuple[G
     gaps = np.abs(witnesses[0] - reorient(witnesses[1], signs, batch.ploidy))
     concordance = float((gaps < 0.5).sum() / compared) if (compared := (~np.isnan(gaps)).sum()) else np.nan
     lines = len(earlier.lines.intersection(batch.lines))
-    junction = Junction(len(shared), lines, len(turned), list(shared[signs == UNRESOLVED]), concordance, evidence)
+    junction = Junction(
+        len(shared), lines, int((signs == SWAPPED).sum()), list(shared[signs == UNRESOLVED]), concordance, evidence
+    )
     return Genotypes(earlier.lines.append(batch.lines), panel, stack(calls), batch.ploidy), junction
+
+
+def _joined_panel(earlier: pd.DataFrame, batch: pd.DataFrame, signs: pd.Series) -> pd.DataFrame:
+    """Keep what is known of each marker, and add what the batch tells: a place, or an allele not seen before."""
+    alleles, panel = ["counted", "other"], batch.copy()
+    turned = signs.index[signs == SWAPPED]
+    panel.loc[turned, alleles] = panel.loc[turned, alleles[::-1]].to_numpy()
+    ours, theirs = earlier.loc[signs.index, alleles], panel.loc[signs.index, alleles]
+    other_strand = signs.index[((ours != theirs) & (ours != "") & (theirs != "")).any(axis=1)]
+    panel.loc[other_strand, alleles] = panel.loc[other_strand, alleles].replace(COMPLEMENTS)
+    panel.loc[signs.index[signs == UNRESOLVED], alleles] = ""
+    joined = earlier.replace("", None).combine_first(panel).sort_index()
+    return joined.fillna(dict.fromkeys([*alleles, "chromosome"], ""))
 
 
 def _is_unnamed(panel: pd.DataFrame) -> pd.Series:
@@ -111,7 +119,7 @@ def _infer(
     if lopsided.sum() < FEWEST_INFORMATIVE_MARKERS:
         if voters.sum() >= FEWEST_INFORMATIVE_MARKERS and balance.sum() < -0.8 * voters.sum():
             return SWAPPED, "shared lines"
-        return SAME, "nothing: too few markers are informative, so they are taken as written"
+        return SAME, NO_EVIDENCE
     opposite = (first * second < 0)[lopsided].mean()
     # In one population, frequencies match so closely that each marker shows its own orientation.
     scatter = np.sqrt(np.square(np.abs(first) - np.abs(second))[(first != 0) & (second != 0)].mean())

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 
 from gsplatform.errors import InputError
-from gsplatform.findings import Finding, findings_frame
+from gsplatform.findings import Finding, Severity, findings_frame
 from gsplatform.inputs.settings import Samples, file_setting
 from gsplatform.markers.consensus import Consensus, consensus
 from gsplatform.markers.genotypes import Genotypes
-from gsplatform.markers.merge import Junction, UnknownAllelesError, join
+from gsplatform.markers.merge import NO_EVIDENCE, Junction, UnknownAllelesError, join
 from gsplatform.markers.quality import call_statistics
 from gsplatform.steps.checking import run_suite
 from gsplatform.steps.intake import batches_until
@@ -38,9 +38,7 @@ def _compute(work: Work, filters: Samples) -> Output:
             merged = batch
             continue
         try:
-            merged, junction = join(
-                merged, batch, rows["alleles"].dropna().max() if rows["alleles"].notna().any() else None
-            )
+            merged, junction = join(merged, batch, next(iter(rows["alleles"].dropna()), None))
         except UnknownAllelesError as error:
             file = rows["source_file"].iloc[0]
             remedy = file_setting(file, 'alleles = "same" or alleles = "swapped"')
@@ -76,17 +74,18 @@ def _screen(batch: Genotypes, rows: pd.DataFrame, filters: Samples) -> pd.DataFr
 
 
 def _describe(junction: Junction, batch: str) -> list[Finding]:
+    """Versions know no file names, so the key of one of its samples stands for the batch's file."""
     summary = f"it shares {junction.shared_markers:,} markers and {junction.shared_lines:,} lines with earlier batches"
     if not np.isnan(junction.concordance):
         summary += f", and {junction.concordance:.1%} of their calls agree"
-    if junction.swapped or junction.evidence.startswith("nothing"):
-        summary += (
-            f". {junction.swapped:,} markers counted the other allele and were turned, judging by {junction.evidence}"
-        )
-    severity = "warning" if junction.concordance < 0.9 or not junction.shared_markers else "note"
+    if junction.swapped:
+        summary += f". {junction.swapped:,} markers counted the other allele, judging by {junction.evidence}"
+    elif junction.evidence == NO_EVIDENCE:
+        summary += ". Too few are informative to check which allele they count"
+    severity: Severity = "warning" if junction.concordance < 0.9 or not junction.shared_markers else "note"
     unresolved = "its alleles cannot be matched to those of earlier batches, so this batch's calls are not used"
     return [
-        Finding("file", "", severity, "merged batch", summary, junction.concordance, batch),  # type: ignore[arg-type]
+        Finding("file", "", severity, "merged batch", summary, junction.concordance, batch),
         *(
             Finding("marker", name, "excluded", "unmatched alleles", unresolved, None, batch)
             for name in junction.unresolved

@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from gsplatform.arrays import FloatArray, IntArray, Matrix, blocks, single_threaded
+from gsplatform.arrays import AnyArray, BoolArray, FloatArray, IntArray, Matrix, blocks, single_threaded
 from gsplatform.mixed.equations import Equations, MixedModel, Solution, indicators
 from gsplatform.mixed.reml import RemlFit, fit_reml
 from gsplatform.trials.design import levels_of, same_partition
@@ -118,43 +118,57 @@ def analyse_across(observations: Observations, *, genetic_trend: bool = True) ->
         genetic_trend=genetic_trend,
     )
     model, variances = fit.solution.equations.model, fit.solution.variances
-    sets = _connected_sets(model.groups, trials)
-    line_sets = np.zeros(len(model.fixed_groups), np.intp)
-    line_sets[model.groups] = sets[trials]
-
     fixed = Solution(Equations(with_lines_fixed(model)), variances)
-    means, variance, rows = fixed.group_means()
-    # Each line is set at the average of the trials that it is connected to, which is always estimable.
-    averages = _trial_averages(fixed, sets)
-    blue = means - rows @ fixed.effects + (averages @ fixed.effects)[line_sets]
-    se = np.sqrt(variance + _error_variance(fixed, rows, averages, line_sets))
-
     random = Solution(Equations(replace(model, fixed_groups=np.zeros_like(model.fixed_groups))), variances)
-    means, total, rows = random.group_means()
-    trust, everywhere = variances["line"] / total, _trial_averages(random, np.zeros_like(sets))
-    is_cohort = np.zeros(len(random.effects))
-    is_cohort[random.equations.columns.get("cohort", slice(0))] = 1
-    # A line is shrunk towards its cohort's mean.
-    coefficients = sparse.diags_array(trust) @ rows - rows @ sparse.diags_array(is_cohort)
-    blup = trust * means - coefficients @ random.effects + everywhere @ random.effects
-    unknown_effects = _error_variance(random, coefficients, 0 * everywhere, np.zeros_like(line_sets))
-    blup_se = np.sqrt(variances["line"] * (1 - trust) + unknown_effects)
-
     counts, centre = records.groupby("line").size(), records["value"].mean()
-    columns = {"blue": centre + blue, "se": se, "blup": centre + blup, "blup_se": blup_se}
-    lines = pd.DataFrame({"line": counts.index, **columns, "trials": counts.to_numpy(), "connected_set": line_sets + 1})
+    lines = pd.DataFrame({"line": counts.index, **_blues(fixed, trials), **_blups(random), "trials": counts.to_numpy()})
+    lines[["blue", "blup"]] += centre
+
+    effects = random.effects * ~_cohort_columns(random)
+    level = random.equations.design @ (effects * ~random.equations.is_random)
+    shared = random.equations.design @ effects - level
+    adjusted = records.assign(value=records["value"] - shared, level=centre + level)
+
     genetic = fit.variances["line"]
-    entry_mean = genetic / (genetic + float(variance[~model.fixed_groups].mean()))
+    entry_mean = genetic / (genetic + float(fixed.group_means()[1][~model.fixed_groups].mean()))
     known = np.asarray(model.known_variance) > 0
     components = fit.variances | ({"error": float(records["variance"][known].mean())} if known.any() else {})
     if "line by trial" in components:
         name = "line by trial" if known.any() else "line by trial and error"
         components[name] = components.pop("line by trial") + float(unshown.mean())
-    trial_columns = len(random.equations.estimable)
-    level = random.equations.design[:, :trial_columns] @ random.effects[:trial_columns]
-    shared = random.equations.design @ (random.effects * (1 - is_cohort)) - level
-    records = records.assign(value=records["value"] - shared, level=centre + level)
-    return AcrossTrials(lines, records, components, cullis_heritability(fit), entry_mean, fit.converged, fixed)
+    return AcrossTrials(lines, adjusted, components, cullis_heritability(fit), entry_mean, fit.converged, fixed)
+
+
+def _blues(fixed: Solution, trials: IntArray) -> dict[str, AnyArray]:
+    """Set each line at the average of the trials that it is connected to, which is always estimable."""
+    lines = fixed.equations.model.groups
+    sets, line_sets = _connected_sets(lines, trials), np.zeros(lines.max() + 1, np.intp)
+    line_sets[lines] = sets[trials]
+    (means, variance, rows), averages = fixed.group_means(), _trial_averages(fixed, sets)
+    return {
+        "blue": means - rows @ fixed.effects + (averages @ fixed.effects)[line_sets],
+        "se": np.sqrt(variance + _error_variance(fixed, rows, averages, line_sets)),
+        "connected_set": line_sets + 1,
+    }
+
+
+def _blups(random: Solution) -> dict[str, AnyArray]:
+    """Shrink each line towards its cohort, and set it at the average of all trials."""
+    means, total, rows = random.group_means()
+    trust = random.variances["line"] / total
+    coefficients = sparse.diags_array(trust) @ rows - rows @ sparse.diags_array(_cohort_columns(random).astype(float))
+    everywhere = _trial_averages(random, np.zeros(random.equations.model.fixed.shape[1], np.intp))
+    unknown_effects = _error_variance(random, coefficients, 0 * everywhere, np.zeros(len(means), np.intp))
+    return {
+        "blup": trust * means - coefficients @ random.effects + everywhere @ random.effects,
+        "blup_se": np.sqrt(random.variances["line"] * (1 - trust) + unknown_effects),
+    }
+
+
+def _cohort_columns(solution: Solution) -> BoolArray:
+    chosen = np.zeros(len(solution.effects), bool)
+    chosen[solution.equations.columns.get("cohort", slice(0))] = True
+    return chosen
 
 
 def _unshown_variance(observations: Observations) -> FloatArray:

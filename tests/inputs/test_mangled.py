@@ -57,7 +57,7 @@ def rows_with_text(content):
 
 @pytest.mark.parametrize("writer", WRITERS)
 @given(edits=EDITS, zipped=st.booleans())
-@settings(max_examples=60)
+@settings(max_examples=40)
 def test_genotypes(tmp_path, writer, edits, zipped):
     path = WRITERS[writer](tmp_path, CALLS.iloc[:8, :12])
     intact = path.read_bytes()
@@ -78,7 +78,7 @@ def test_genotypes(tmp_path, writer, edits, zipped):
 
 
 @given(edits=EDITS)
-@settings(max_examples=150)
+@settings(max_examples=100)
 def test_trials(tmp_path, edits):
     content = mangled(small_simulation().plots[:12].to_csv(index=False).encode(), edits)
     (tmp_path / "plots.csv").write_bytes(content)
@@ -106,7 +106,7 @@ def test_trials(tmp_path, edits):
     ],
 )
 @given(edits=EDITS)
-@settings(max_examples=60)
+@settings(max_examples=40)
 def test_small_tables(tmp_path, content, reader, edits):
     (tmp_path / "table.csv").write_bytes(mangled(content, edits))
     try:

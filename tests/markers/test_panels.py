@@ -167,3 +167,12 @@ def test_two_families_fixed_for_other_alleles_are_not_turned():
         for rows, parents in ((slice(100), first_parents), (slice(100, 200), second_parents))
     )
     assert wrong_and_lost(join(first, second)[0], second) == (0, 0)
+
+
+def test_an_allele_first_seen_on_the_other_strand_is_named_on_ours():
+    first = gs.Genotypes(pd.Index(["a"]), panel(" A", "TA"), np.array([[0, 2]], np.int8))
+    second = gs.Genotypes(pd.Index(["b"]), panel("TC", " A"), np.array([[0, 0]], np.int8))
+    merged, junction = join(first, second)
+    assert merged.panel[["counted", "other"]].values.tolist() == [["G", "A"], ["T", "A"]]
+    assert merged.calls.tolist() == [[0, 2], [2, MISSING]]
+    assert junction.unresolved == ["1"]

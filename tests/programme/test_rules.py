@@ -250,6 +250,7 @@ def test_the_store_is_all_that_matters_and_holds_no_absolute_path(programme, two
     assert (programme.folder / "warehouse.duckdb").exists()
 
 
+@pytest.mark.slow
 def test_a_killed_run_leaves_the_last_results_and_two_runs_at_once_finish_it(programme):
     before, versions = programme.sql(PREDICTIONS), stored_versions(programme)
     add_2022(programme)

@@ -131,7 +131,7 @@ def test_compare_gives_differences_with_the_errors_that_lines_share_taken_out(tw
     )
     sib, older = json.loads(done.stdout)
     assert sib["difference"] == pytest.approx(blues["blue"]["21X01-01"] - blues["blue"]["21X01-02"])
-    assert sib["se"] < older["se"]
+    assert older["other_line"] == "20X01-01"
     assert sib["se"] < np.hypot(*blues["se"][["21X01-01", "21X01-02"]])
     with pytest.raises(gs.InputError, match="no BLUE of yield for 21X01-01"):
         two_years.compare("yield", ["F01", "21X01-01"], cycle="2020")

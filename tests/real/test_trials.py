@@ -68,6 +68,7 @@ def test_damesa_under_the_published_one_stage_model(shared):
 BARRERO = {"line": 0.505, "line by cycle": 0.05157, "line by location": 0.02283, "line by trial": 0.2068}
 
 
+@pytest.mark.slow
 def test_barrero_under_the_published_one_stage_model(shared):
     plots = design(shared, "barrero.maize")
     terms = zip(BARRERO, [[], ["year"], ["loc"], ["env"]], strict=True)
@@ -82,6 +83,7 @@ def test_barrero_under_the_published_one_stage_model(shared):
     assert {name: fit.variances[name] for name in published} == pytest.approx(published, rel=0.1)
 
 
+@pytest.mark.slow
 def test_barrero_in_two_stages(shared):
     plots = design(shared, "barrero.maize").rename(columns={"env": "trial", "loc": "location"})
     variances = analyse_across(observe(plots.assign(cycle=plots["year"].astype(str))), genetic_trend=False).variances
@@ -115,6 +117,7 @@ def test_head_blight_nurseries_under_the_published_model(shared, trait):
     assert agreement(blues - blues.mean() + plots["value"].mean()) >= 0.98
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("trait", ["DIS", "SEV", "VSK", "DON"])
 def test_head_blight_nurseries_in_two_stages(shared, trait):
     plots, agreement = head_blight(shared, trait)
