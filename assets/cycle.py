@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import dagster as dg
 
-from gsplatform.assets.factory import PROGRAMME, column_schema, step_asset, suite_checks
+from gsplatform.assets.factory import PROGRAMME, column_schema, step_asset, suite_check
 from gsplatform.assets.resources import CYCLES, INTAKE_TAG, REBUILD_TAG, ProgrammeResource, References, user_errors
 from gsplatform.steps import intake as intake_step
 from gsplatform.steps.plan import Plan, publish
@@ -87,7 +87,7 @@ STEP_ASSETS = [
         column_schema("validation"),
     ),
 ]
-CHECKS = [suite_checks(asset) for asset in STEP_ASSETS]
+CHECKS = [suite_check(asset) for asset in STEP_ASSETS]
 
 
 @dg.asset(partitions_def=CYCLES, required_resource_keys=PROGRAMME, metadata=column_schema("lineage"))

@@ -1,4 +1,4 @@
-"""Wrap a step as an asset that fans out by trait, and its suite as blocking checks."""
+"""Wrap a step as an asset that fans out by trait, and its suite as a blocking check."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -83,30 +83,30 @@ def _describe(programme: ProgrammeResource, refs: list[VersionRef]) -> dict[str,
     }
 
 
-def suite_checks(asset: dg.AssetsDefinition) -> dg.AssetChecksDefinition:
+def suite_check(asset: dg.AssetsDefinition) -> dg.AssetChecksDefinition:
     """Report a suite's results, which were stored with the versions that it checked."""
     name = asset.key.to_user_string()
-    suite = {each["meta"]["name"]: each for each in expectations(name)}
-    specs = [
-        dg.AssetCheckSpec(check, asset=asset.key, description=each["description"], blocking=True, partitions_def=CYCLES)
-        for check, each in suite.items()
-    ]
 
-    @dg.multi_asset_check(
-        name=f"{name}_checks", specs=specs, ins={"references": dg.AssetIn(asset.key)}, required_resource_keys=PROGRAMME
+    @dg.asset_check(
+        asset=asset.key,
+        name="expectations",
+        description=" ".join(f"{each['description']}." for each in expectations(name)),
+        blocking=True,
+        partitions_def=CYCLES,
+        required_resource_keys=PROGRAMME,
     )
-    def checks(context: dg.AssetCheckExecutionContext, references: References) -> Iterator[dg.AssetCheckResult]:
+    def check(context: dg.AssetCheckExecutionContext, references: References) -> dg.AssetCheckResult:
         intake = context.resources.programme.intake(references.intake)
         locator, own = Locator(intake.version), [ref for ref in references.versions if ref.asset == name]
         rows = [row for ref in own for row in locator.rows(references.cycle, ref, Version(intake.store, ref.id))]
         failed = [row for row in rows if not row["passed"]]
-        if any(row["severity"] == "error" for row in failed):
+        if stops := any(row["severity"] == "error" for row in failed):
             record_failure(intake, references.cycle, failed)
-        for check, expectation in suite.items():
-            problems = {row["trait"] or "problem": row["message"] for row in failed if row["name"] == check}
-            severity = (
-                dg.AssetCheckSeverity.WARN if expectation["severity"] == "warning" else dg.AssetCheckSeverity.ERROR
-            )
-            yield dg.AssetCheckResult(passed=not problems, check_name=check, severity=severity, metadata=problems)
+        problems = {" ".join(filter(None, [row["name"], row["trait"]])): row["message"] for row in failed}
+        return dg.AssetCheckResult(
+            passed=not failed,
+            severity=dg.AssetCheckSeverity.ERROR if stops else dg.AssetCheckSeverity.WARN,
+            metadata={"expectations met": f"{len(rows) - len(failed)} of {len(rows)}", **problems},
+        )
 
-    return checks
+    return check

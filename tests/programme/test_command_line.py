@@ -95,4 +95,4 @@ def test_serve_shows_the_graph_versions_and_checks(programme):
     assert models["partitionKeys"] == ["2020", "2021"]
     version = programme.sql("SELECT model_version FROM models WHERE cycle = '2021'").iloc[0, 0]
     assert {"key": "dagster/data_version", "value": version} in models["assetMaterializations"][0]["tags"]
-    assert {"name": "finite_effects", "blocking": True} in models["assetChecksOrError"]["checks"]
+    assert {"name": "expectations", "blocking": True} in models["assetChecksOrError"]["checks"]
