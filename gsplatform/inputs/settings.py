@@ -119,7 +119,6 @@ class Trials(Section):
     outlier_limit: Annotated[float, Field(gt=0)] | Literal["auto"] = "auto"
     adjustment: Literal["model", "checks"] = "model"
     min_heritability: Share = 0.0
-    genetic_trend: bool = True
 
 
 class Settings(Section):

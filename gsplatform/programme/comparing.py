@@ -15,12 +15,12 @@ def compare_lines(store: Store, trait: str, lines: list[str], cycle: str | None)
     if len(lines) < 2:
         raise InputError("Name at least two lines to compare.")
     results = published_results(store, cycle)
-    if (blues := results[-1].find("blues", trait)) is None:
+    if results[-1].find("blues", trait) is None:
         traits = [ref.trait for ref in results[-1].versions if ref.asset == "blues"]
         raise InputError(f"Cycle {results[-1].cycle} has no BLUEs of {trait}. It has: {some_of(traits, 30)}.")
     ids = {result.cycle: result.find("trial_blues", trait) for result in results}
     trials = with_blues({label: Version(store, each) for label, each in ids.items() if each})
-    across = analyse_across(load_observations(trials), **Version(store, blues).manifest["settings"])
+    across = analyse_across(load_observations(trials))
     known = across.lines.set_index("line")["blue"]
     if absent := [line for line in lines if line not in known.index]:
         raise InputError(f"There is no BLUE of {trait} for {some_of(absent)}. Table blues has the names.")

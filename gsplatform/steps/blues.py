@@ -12,11 +12,10 @@ from gsplatform.trials.environments import analyse_environments
 
 def _recipe(work: Work, trait: str) -> Recipe | None:
     trials = with_blues(work.so_far("trial_blues", trait))
-    settings = work.intake.settings.trials.model_dump(include={"genetic_trend"})
 
     def compute() -> Output:
         observations = load_observations(trials)
-        across = analyse_across(observations, **settings)
+        across = analyse_across(observations)
         blues, scale = across.lines.rename(columns={"trials": "n_trials"}), scale_of(trials)
         for value, error in (("blue", "se"), ("blup", "blup_se")):
             blues[value], blues[error] = scale.back(blues[value]), blues[error] * scale.slope(blues[value])
@@ -40,7 +39,7 @@ def _recipe(work: Work, trait: str) -> Recipe | None:
         }
         return Output(tables, checks=run_suite("blues", nan_as_infinite(blues.set_index("line"))))
 
-    return Recipe(compute, settings, values=digests(trials), inputs=list(trials.values())) if trials else None
+    return Recipe(compute, values=digests(trials), inputs=list(trials.values())) if trials else None
 
 
 STEP = Step("blues", "1", "traits so far", _recipe)

@@ -23,7 +23,7 @@ def _recipe(work: Work, trait: str) -> Recipe:
     scale = work.intake.settings.traits[trait].analysis_scale
     return Recipe(
         lambda: _compute(phenotypes.table("plots"), earlier, settings, scale),
-        settings.model_dump(exclude={"genetic_trend"}) | {"scale": asdict(scale)},
+        settings.model_dump() | {"scale": asdict(scale)},
         inputs=[phenotypes, *earlier],
     )
 

@@ -55,10 +55,10 @@ def cohorts_of(records: pd.DataFrame) -> IntArray:
     return pd.factorize(records.groupby("line")["cycle"].first(), sort=True)[0]
 
 
-def fit_interactions(observations: Observations, *, genetic_trend: bool = True) -> RemlFit:
+def fit_interactions(observations: Observations) -> RemlFit:
     """Estimate the variance of lines and of each interaction that the data can tell from the others.
 
-    With `genetic_trend`, each cohort has a mean of its own. Gain would otherwise pass for line by cycle.
+    Each cohort has a mean of its own. Genetic gain would otherwise pass for line by cycle.
     """
     records = observations.records
     lines = levels_of(records, "line")
@@ -89,7 +89,7 @@ def fit_interactions(observations: Observations, *, genetic_trend: bool = True) 
             fixed_groups=checks & (entry_records.sum() - np.count_nonzero(entry_records) >= 2),
             nested=nested,
             fixed=indicators(observations.trials),
-            crossed={"cohort": indicators(cohorts)} if genetic_trend and cohorts.any() else {},
+            crossed={"cohort": indicators(cohorts)} if cohorts.any() else {},
             known_variance=known,
             known_loadings=observations.loadings,
         )
@@ -108,15 +108,12 @@ def with_lines_fixed(model: MixedModel) -> MixedModel:
 
 
 @single_threaded
-def analyse_across(observations: Observations, *, genetic_trend: bool = True) -> AcrossTrials:
+def analyse_across(observations: Observations) -> AcrossTrials:
     """Return BLUEs, BLUPs, variance components and heritability over all the trials."""
     observations = observations.within_budget(unbiased=True)
     records, trials = observations.records, observations.trials
     unshown = _unshown_variance(observations)
-    fit = fit_interactions(
-        replace(observations, records=records.assign(variance=records["variance"] + unshown)),
-        genetic_trend=genetic_trend,
-    )
+    fit = fit_interactions(replace(observations, records=records.assign(variance=records["variance"] + unshown)))
     model, variances = fit.solution.equations.model, fit.solution.variances
     fixed = Solution(Equations(with_lines_fixed(model)), variances)
     random = Solution(Equations(replace(model, fixed_groups=np.zeros_like(model.fixed_groups))), variances)

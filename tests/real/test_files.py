@@ -1,8 +1,10 @@
 """Real files, as their owners have them."""
 
+import pandas as pd
 import pytest
 
 import gsplatform as gs
+from gsplatform.inputs.names import Names
 from gsplatform.steps.intake import take_in
 from support import add_settings
 
@@ -91,11 +93,13 @@ def test_minnesota_barley_matches_through_the_settings(shared, tmp_path):
     programme = gs.Programme.init(tmp_path, genotypes=folder / "GP_Imputed.hmp.txt", trials=folder.glob("Raw_*"))
     add_settings(programme, MINNESOTA_NAMES)
     programme.run()
-    matched = programme.sql(
-        "SELECT trait, count(DISTINCT name) FROM phenotypes JOIN lines USING (line) WHERE genotyped GROUP BY 1"
-    )
-    print(matched)
-    assert (matched.iloc[:, 1] >= 311).all()
+    genotyped = set(programme.sql("SELECT line FROM lines WHERE genotyped")["line"])
+    names = Names(rules=take_in(programme.store).settings.rename)
+    for path in folder.glob("Raw_*"):
+        # Counted in the files, since a name whose plots all lack a value is in no table of results.
+        written = pd.read_csv(path)["line_name"].drop_duplicates()
+        print(path.name, names.lines(written).isin(genotyped).sum(), "of", len(written))
+        assert names.lines(written).isin(genotyped).sum() >= 311
     assert programme.sql("SELECT count(*), min(cycle), max(cycle) FROM trials").values.tolist() == [
         [10, "2013", "2015"]
     ]

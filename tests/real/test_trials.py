@@ -86,7 +86,7 @@ def test_barrero_under_the_published_one_stage_model(shared):
 @pytest.mark.slow
 def test_barrero_in_two_stages(shared):
     plots = design(shared, "barrero.maize").rename(columns={"env": "trial", "loc": "location"})
-    variances = analyse_across(observe(plots.assign(cycle=plots["year"].astype(str))), genetic_trend=False).variances
+    variances = analyse_across(observe(plots.assign(cycle=plots["year"].astype(str)))).variances
     assert {name: variances[name] for name in BARRERO} == pytest.approx(BARRERO, rel=0.15)
 
 
