@@ -7,6 +7,7 @@ READY := $(VENV)/.installed
 
 demo: $(READY)
 	@if [ -f demo/gsplatform.toml ]; then $(BIN)/gsplatform -C demo run; else $(BIN)/gsplatform demo demo; fi
+	@echo "make installed the command as $(BIN)/gsplatform."
 
 test: $(READY)
 	$(BIN)/python -m pytest -n auto --dist worksteal
