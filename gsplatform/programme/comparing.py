@@ -6,7 +6,7 @@ import pandas as pd
 from gsplatform.errors import InputError, some_of
 from gsplatform.steps.stored import load_observations, published_results, scale_of, with_blues
 from gsplatform.store.store import Store
-from gsplatform.store.versions import Version
+from gsplatform.store.versions import versions_by_cycle
 from gsplatform.trials.across import analyse_across
 
 
@@ -18,8 +18,7 @@ def compare_lines(store: Store, trait: str, lines: list[str], cycle: str | None)
     if results[-1].find("blues", trait) is None:
         traits = [ref.trait for ref in results[-1].versions if ref.asset == "blues"]
         raise InputError(f"Cycle {results[-1].cycle} has no BLUEs of {trait}. It has: {some_of(traits, 30)}.")
-    ids = {result.cycle: result.find("trial_blues", trait) for result in results}
-    trials = with_blues({label: Version(store, each) for label, each in ids.items() if each})
+    trials = with_blues(versions_by_cycle(store, results, "trial_blues", trait))
     across = analyse_across(load_observations(trials))
     known = across.lines.set_index("line")["blue"]
     if absent := [line for line in lines if line not in known.index]:

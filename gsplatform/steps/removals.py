@@ -3,7 +3,7 @@
 from gsplatform.errors import count_of, some_of
 from gsplatform.inputs.text import place
 from gsplatform.steps.intake import Intake
-from gsplatform.steps.samples import pair_up, typed_markers
+from gsplatform.steps.samples import SAME_SAMPLE, pair_up, typed_markers
 
 TRIAL = ["cycle", "trial_name", "trait"]
 # A record is still there if just one thing about it was corrected: its value, its name, its place or its trial.
@@ -32,7 +32,7 @@ def removals(before: Intake, now: Intake) -> list[str]:
         f"once in rows {some_of(rows['source_row'].unique())}"
         for (file, sheet), rows in gone.groupby(["source_file", "source_sheet"], dropna=False)
     ]
-    lost = before.samples.drop(pair_up(before.samples, now.samples, [["name", "digest"], ["name"], ["digest"]]).index)
+    lost = before.samples.drop(pair_up(before.samples, now.samples, SAME_SAMPLE).index)
     lines += [
         f"{file}: {count_of(len(rows), 'sample')} ({some_of(rows['name'])})"
         for file, rows in lost.groupby("source_file")

@@ -23,6 +23,8 @@ from gsplatform.store.store import Store
 from gsplatform.store.versions import Output, Version, make_version
 
 CODE_VERSION = "1"
+SAME_SAMPLE = [["name", "digest"], ["name"], ["digest"]]
+"""A sample is the same one if just its calls, or just its name, were corrected."""
 COLUMNS = {
     "name": "str", "line": "str", "sample_key": "str", "digest": "str", "batch": "str", "number": "int64",
     "alleles": "str", "source_file": "str", "source_row": "Int64", "stray_dosage": "float64", "stray_marker": "str",
@@ -145,7 +147,7 @@ def date_samples(
         {"arrived": newest, "counts_from": None if before is None else newest}, samples.index, dtype="str"
     )
     if before is not None:
-        pairs = pair_up(before, samples, [["name", "digest"], ["name"], ["digest"]])
+        pairs = pair_up(before, samples, SAME_SAMPLE)
         dates.loc[pairs.to_numpy()] = before.loc[pairs.index, list(dates)].to_numpy()
     dates = dates.mask(named.notna(), named, axis=0).astype("str")
     # A cycle with no trials exists only if a batch names it, and never comes before the first trials.

@@ -6,7 +6,7 @@ from typing import Literal
 
 from gsplatform.steps.intake import Intake
 from gsplatform.store.store import CycleResult, VersionRef
-from gsplatform.store.versions import Output, Version, make_version
+from gsplatform.store.versions import Output, Version, make_version, versions_by_cycle
 
 
 @dataclass(frozen=True)
@@ -31,8 +31,7 @@ class Work:
 
     def before(self, asset: str, trait: str | None = None) -> dict[str, Version]:
         """Return the versions of an asset in earlier cycles, by cycle."""
-        ids = {result.cycle: result.find(asset, trait) for result in self.earlier}
-        return {cycle: Version(self.intake.store, each) for cycle, each in ids.items() if each}
+        return versions_by_cycle(self.intake.store, self.earlier, asset, trait)
 
     def so_far(self, asset: str, trait: str) -> dict[str, Version]:
         """Return the versions of an asset in this cycle and earlier ones, by cycle."""

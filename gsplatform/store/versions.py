@@ -17,7 +17,7 @@ from gsplatform.arrays import AnyArray, blocks
 from gsplatform.markers.genotypes import Genotypes
 from gsplatform.store.digests import array_digest, frame_digest, genotypes_digest
 from gsplatform.store.files import commit, file_hash, identify, now, read_json, scratch, write_json
-from gsplatform.store.store import Store
+from gsplatform.store.store import CycleResult, Store
 
 CALLS_IN_ROW_GROUP = 64_000_000
 
@@ -107,6 +107,14 @@ class Version:
                 calls[at] = np.frombuffer(row.as_buffer(), calls.dtype)
             lines += rows["line"].to_pylist()
         return Genotypes(pd.Index(lines, dtype="str", name="line"), panel, calls, facts["ploidy"])
+
+
+def versions_by_cycle(
+    store: Store, results: Sequence[CycleResult], asset: str, trait: str | None
+) -> dict[str, Version]:
+    """Return an asset's version in each of the results that has one."""
+    ids = {result.cycle: result.find(asset, trait) for result in results}
+    return {cycle: Version(store, each) for cycle, each in ids.items() if each}
 
 
 def make_version(
