@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.installed
 
-.PHONY: demo test test-slow lint
+.PHONY: demo test test-whole test-slow lint
 
 demo: $(READY)
 	@if [ -f demo/gsplatform.toml ]; then $(BIN)/gsplatform -C demo run; else $(BIN)/gsplatform demo demo; fi
@@ -11,6 +11,9 @@ demo: $(READY)
 
 test: $(READY)
 	$(BIN)/python -m pytest -n auto --dist worksteal
+
+test-whole: $(READY)
+	$(BIN)/python -m pytest -n auto --dist worksteal -m "whole and not slow"
 
 test-slow: $(READY)
 	$(BIN)/python -m pytest -n auto --dist worksteal -m slow

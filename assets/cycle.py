@@ -86,17 +86,23 @@ STEP_ASSETS = [
         "Last cycle's model against this cycle's new lines, within trials, checks left out.",
         column_schema("validation"),
     ),
+    step_asset(
+        "population",
+        ["reliability"],
+        "How the cohorts differ: structure, linkage disequilibrium, drift from the training set and genetic trend.",
+        column_schema("lines"),
+    ),
 ]
 CHECKS = [suite_check(asset) for asset in STEP_ASSETS]
 
 
 @dg.asset(partitions_def=CYCLES, required_resource_keys=PROGRAMME, metadata=column_schema("lineage"))
 def results(
-    context: dg.AssetExecutionContext, blues: References, reliability: References, validation: References
+    context: dg.AssetExecutionContext, blues: References, population: References, validation: References
 ) -> dg.MaterializeResult[None]:
     """The cycle's complete set of checked versions, on which later cycles build."""
     with user_errors():
-        references = References.merge([blues, reliability, validation])
+        references = References.merge([blues, population, validation])
         plan = Plan(context.resources.programme.intake(references.intake), rebuild=references.rebuild)
         result_id = plan.finish(references.cycle, references.earlier, references.versions)
     return dg.MaterializeResult(data_version=dg.DataVersion(result_id), metadata={"versions": len(references.versions)})

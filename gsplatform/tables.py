@@ -8,6 +8,7 @@ from typing import Any
 
 import pyarrow as pa
 
+SHARED_COLUMNS = "columns.toml"
 TYPES = {
     "text": ("VARCHAR", pa.string()),
     "number": ("DOUBLE", pa.float64()),
@@ -53,14 +54,22 @@ class TableSchema:
     columns: list[Column]
 
 
-def _load(name: str) -> dict[str, Any]:
-    return tomllib.loads((files("gsplatform.schemas") / name).read_text(encoding="utf-8"))
+@cache
+def _topics() -> dict[str, dict[str, Any]]:
+    found = sorted(files("gsplatform.schemas").iterdir(), key=lambda file: file.name)
+    return {file.name: tomllib.loads(file.read_text(encoding="utf-8")) for file in found if file.name.endswith(".toml")}
 
 
 @cache
 def columns() -> dict[str, Column]:
     """Return every declared column by name."""
-    return {name: Column(name, **facts) for name, facts in _load("columns.toml").items()}
+    declared: dict[str, Column] = {}
+    for file, topic in _topics().items():
+        for name, facts in (topic if file == SHARED_COLUMNS else topic.get("columns", {})).items():
+            if name in declared:
+                raise ValueError(f"schemas/{file} declares the column {name} a second time")
+            declared[name] = Column(name, **facts)
+    return declared
 
 
 @cache
@@ -78,5 +87,7 @@ def tables() -> dict[str, TableSchema]:
             facts.get("key", []),
             [column(each, facts.get("meanings", {})) for each in facts["columns"]],
         )
-        for name, facts in _load("tables.toml").items()
+        for file, topic in _topics().items()
+        for name, facts in topic.items()
+        if file != SHARED_COLUMNS and name != "columns"
     }

@@ -50,9 +50,11 @@ def test_queries(two_years):
 def test_settings_are_valid_and_all_are_described():
     for block in blocks("toml", "settings.md"):
         settings.validate_settings(tomllib.loads(block), "the manual")
-    for section in settings.Section.__subclasses__():
+    sections, manual = [settings.Section], "".join(text for page, text in PAGES.items() if page != "tables.md")
+    for section in sections:
+        sections += section.__subclasses__()
         for key in section.model_fields:
-            assert re.search(rf"[`.\[\n]{key}\b", PAGES["settings.md"]), key
+            assert re.search(rf"[`.\[\n]{key}\b", manual), key
 
 
 def test_the_reference_is_that_of_the_schemas():

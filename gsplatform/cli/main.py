@@ -1,35 +1,24 @@
-"""The commands."""
+"""The entry point, and the commands that start a programme and look into it."""
 
 import io
 import os
-import shlex
-import subprocess
 import sys
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 from typer import Argument, Context, Option
 
+from gsplatform.cli import associating, deciding, planning, reporting, retraining, validating
+from gsplatform.cli.common import TABLE, FormatOption, command_in, say
 from gsplatform.cli.output import WRITERS, printable, write_frame
 from gsplatform.errors import InputError
 from gsplatform.programme.programme import Programme
 from gsplatform.store.query import query
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-Format = StrEnum("Format", list(WRITERS))  # type: ignore[misc]
-FormatOption = Annotated[Format, Option("--format")]
-TABLE = Format("table")
-
-
-def _say(text: object) -> None:
-    print(printable(str(text)))
-
-
-def _command_in(folder: Path) -> str:
-    quote = subprocess.list2cmdline if os.name == "nt" else shlex.join
-    return quote(["gsplatform", "-C", str(folder)])
+for topic in (retraining, reporting, deciding, validating, associating, planning):
+    app.add_typer(topic.app)
 
 
 def _print_version(wanted: bool) -> None:
@@ -60,11 +49,11 @@ def demo(folder: Annotated[Path, Argument(metavar="DIR")], seed: Annotated[int, 
         progress("Simulating five cycles", 0)
         programme = create_demo(folder, seed)
         summary = programme.run(progress=progress)
-    _say(f"{summary}\n\nThe best untested candidates for yield")
+    say(f"{summary}\n\nThe best untested candidates for yield")
     with query(programme.store, BEST_CANDIDATES) as result:
         WRITERS["table"](result)
-    start = _command_in(folder)
-    _say(
+    start = command_in(folder)
+    say(
         f"""
 Try next
   {start} sql "SELECT cycle, trait, predictive_ability, accuracy FROM validation"
@@ -109,41 +98,8 @@ def init(
         missing=missing or [],
         model=model,
     )
-    _say("\n".join(programme.notes))
-    _say(f"\nIf any of that is wrong, edit {folder / 'gsplatform.toml'}.\nThen: {_command_in(folder)} run")
-
-
-@app.command()
-def run(
-    context: Context,
-    rebuild: Annotated[bool, Option("--rebuild", help="After an upgrade, remake earlier cycles too.")] = False,
-    accept_removal: Annotated[bool, Option("--accept-removal", help="Go on although records are gone.")] = False,
-    reason: Annotated[str, Option(help="Why they are gone, for the journal.")] = "",
-) -> None:
-    """Bring every cycle up to date."""
-    from gsplatform.cli.progress import progress_bar
-
-    programme = Programme(context.obj)
-    with progress_bar() as progress:
-        summary = programme.run(rebuild=rebuild, accept_removal=reason if accept_removal else None, progress=progress)
-    _say(summary)
-
-
-@app.command()
-def status(context: Context) -> None:
-    """Say which cycles are current, stale or failed, and why."""
-    _say(Programme(context.obj).status())
-
-
-@app.command()
-def sql(
-    context: Context,
-    statement: Annotated[str, Argument(metavar="QUERY")],
-    output_format: FormatOption = TABLE,
-) -> None:
-    """Query the results. Try SHOW TABLES."""
-    with query(Programme(context.obj).store, statement) as result:
-        WRITERS[output_format](result)
+    say("\n".join(programme.notes))
+    say(f"\nIf any of that is wrong, edit {folder / 'gsplatform.toml'}.\nThen: {command_in(folder)} run")
 
 
 @app.command()
@@ -178,14 +134,6 @@ def names(context: Context) -> None:
     counts = "".join(f"\n  {count:,}: {why}" for why, count in found["why"].value_counts().items())
     advice = "Check each pair before you paste it into inputs/aliases.csv. A row with no line has no effect."
     print(advice + counts if len(found) else "Every line of the trials has a genotype.", file=sys.stderr)
-
-
-@app.command()
-def serve(context: Context, port: Annotated[int, Option(min=1, max=65535)] = 3000) -> None:
-    """Show the asset graph, versions and checks in Dagster's UI, on 127.0.0.1."""
-    programme = Programme(context.obj)
-    print(f"Starting Dagster at http://127.0.0.1:{port}. Stop it with Ctrl+C.", file=sys.stderr)
-    raise typer.Exit(programme.serve(port))
 
 
 def main() -> None:

@@ -7,11 +7,11 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
 from gsplatform.cli.output import printable
-from gsplatform.programme import programme
+from gsplatform.programme import retraining
 
 
 @contextmanager
-def progress_bar() -> Iterator[programme.Progress]:
+def progress_bar() -> Iterator[retraining.Progress]:
     """Lend a function that shows a run's progress on standard error."""
     console = Console(stderr=True)
     columns = (BarColumn(), TaskProgressColumn(), TimeElapsedColumn(), TextColumn("{task.description}", markup=False))

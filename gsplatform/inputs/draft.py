@@ -7,7 +7,8 @@ from datetime import date
 from gsplatform.errors import InputError, some_of
 from gsplatform.inputs.cycles import CENTURY_TURNS_AT, SHORT_YEAR, cycle_in
 from gsplatform.inputs.headers import trait_key, trait_name
-from gsplatform.inputs.settings import Markers, Samples, Section, Settings, Trait, Trials
+from gsplatform.inputs.section import Section
+from gsplatform.inputs.settings import Markers, Samples, Settings, Trait, Trials
 from gsplatform.inputs.trial_tables import FORMATS, TrialTable
 
 EARLIEST_SHORT_YEAR = 10

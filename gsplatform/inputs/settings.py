@@ -4,11 +4,13 @@ import re
 import tomllib
 from fnmatch import fnmatchcase
 from math import inf
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic import Field, ValidationError, model_validator
 
 from gsplatform.errors import InputError
+from gsplatform.inputs.retraining_settings import RetrainingSettings
+from gsplatform.inputs.section import OneOrMore, Section, Share
 from gsplatform.inputs.text import Source, read_text
 from gsplatform.trials.scales import Scale
 
@@ -17,15 +19,6 @@ Role = Literal[
     "line", "trial", "environment", "cycle", "location", "plot", "check", "rep", "block", "row", "col",
     "trait", "value", "se", "time",
 ]  # fmt: skip
-Item = TypeVar("Item")
-OneOrMore = Annotated[list[Item], BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])]
-Share = Annotated[float, Field(ge=0, le=1)]
-
-
-class Section(BaseModel):
-    """A misspelt key is an error, never a silent default."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False)
 
 
 class Trait(Section):
@@ -34,6 +27,7 @@ class Trait(Section):
     columns: OneOrMore[str] = []
     factors: dict[str, float] = {}
     formula: str | None = None
+    better: Literal["higher", "lower"] | None = None
     min: float | None = None
     max: float | None = None
     repeated: Literal["mean", "median", "min", "max", "sum", "first", "last"] | None = None
@@ -121,7 +115,7 @@ class Trials(Section):
     min_heritability: Share = 0.0
 
 
-class Settings(Section):
+class Settings(RetrainingSettings):
     """All of gsplatform.toml."""
 
     ploidy: int = Field(2, ge=1, le=12)

@@ -1,8 +1,12 @@
 """Train a model by its name."""
 
 import warnings
+from collections.abc import Mapping
+from importlib import import_module
+from typing import Any, TypeAlias
 
 import pandas as pd
+from pydantic import ValidationError
 
 from gsplatform.arrays import blas_threads
 from gsplatform.errors import InputError, some_of
@@ -10,31 +14,84 @@ from gsplatform.markers.genotypes import Genotypes
 from gsplatform.markers.imputation import Method
 from gsplatform.markers.recipe import MarkerRecipe
 from gsplatform.markers.relationship import Relationship
-from gsplatform.models.gblup import Gblup
 from gsplatform.models.protocol import Model
+from gsplatform.models.training import Options, Training
 from gsplatform.trials.observations import Observations
 from gsplatform.trials.training import training_set
 
-MODELS: dict[str, type[Model]] = {"auto": Gblup, "gblup": Gblup, "rr-blup": Gblup}
+MODELS = {
+    "auto": "gblup.Gblup",
+    "gblup": "gblup.Gblup",
+    "rr-blup": "gblup.Gblup",
+    "bayes-c-pi": "bayes.BayesCPi",
+    "bayes-a": "bayes.BayesA",
+    "bayes-b": "bayes.BayesB",
+    "bayes-lasso": "bayes.BayesLasso",
+    "bayes-ridge": "bayes.BayesRidge",
+    "multi-trait": "multi_trait.MultiTrait",
+    "trait-covariates": "covariates.TraitCovariates",
+    "multi-environment": "multi_environment.MultiEnvironment",
+    "environment-covariates": "covariates.EnvironmentCovariates",
+}
+"""Where each model's class is. They are imported on first use, since some bring a compiler."""
 FEWEST_TRAINING_LINES = 5
+Values: TypeAlias = pd.Series | Observations
 
 
 def model_named(name: str) -> type[Model]:
     """Return the class of a model, or say which names there are."""
     if name not in MODELS:
         raise InputError(f"There is no model called {name!r}. Choose from: {', '.join(MODELS)}.")
-    return MODELS[name]
+    module, family = MODELS[name].split(".")
+    return getattr(import_module(f"gsplatform.models.{module}"), family)
+
+
+def options_of(name: str, given: Mapping[str, Any]) -> Options:
+    """Check the options of a model."""
+    known = model_named(name).options
+    try:
+        return known(**given)
+    except ValidationError as error:
+        problems = "; ".join(": ".join([*map(str, each["loc"]), each["msg"]]) for each in error.errors())
+        raise InputError(f"The model {name} takes {', '.join(known.model_fields)}. {problems}.") from None
+
+
+def as_observations(values: Values) -> Observations:
+    """Take a Series indexed by line as one trial."""
+    return values if isinstance(values, Observations) else Observations.from_series(values)
 
 
 def fit(
-    genotypes: Genotypes, values: pd.Series | Observations, *, model: str = "auto", imputation: Method = "mean"
+    genotypes: Genotypes,
+    values: Values,
+    *,
+    model: str = "auto",
+    imputation: Method = "mean",
+    secondary: pd.DataFrame | Mapping[str, Values] | None = None,
+    pedigree: pd.DataFrame | None = None,
+    **options: Any,
 ) -> Model:
     """Train on the lines that have both a genotype and a value, using every marker given.
 
     `values` is a Series indexed by line. A line that occurs more than once counts by its mean.
+    `secondary` holds other traits by name, for the models that use them. `options` are the model's own.
     """
-    family = model_named(model)
-    observations = values if isinstance(values, Observations) else Observations.from_series(values)
+    family, chosen = model_named(model), options_of(model, options)
+    training = prepare(genotypes, values, imputation=imputation, secondary=secondary, pedigree=pedigree)
+    with blas_threads(training.relationship.work):
+        return family.fit(training, chosen)
+
+
+def prepare(
+    genotypes: Genotypes,
+    values: Values,
+    *,
+    imputation: Method = "mean",
+    secondary: pd.DataFrame | Mapping[str, Values] | None = None,
+    pedigree: pd.DataFrame | None = None,
+) -> Training:
+    """Match values with genotypes, and learn the markers' recipe from the lines that have both."""
+    observations = as_observations(values)
     named = pd.Index(observations.records["line"].unique())
     unmatched = named.difference(genotypes.lines)
     if len(named) - len(unmatched) < FEWEST_TRAINING_LINES:
@@ -44,10 +101,10 @@ def fit(
             f"The genotypes are of: {some_of(genotypes.lines, 3)}."
         )
     if len(unmatched) and isinstance(values, pd.Series):
-        warnings.warn(f"Left out, with a value but no genotype: {some_of(unmatched)}.", stacklevel=2)
+        warnings.warn(f"Left out, with a value but no genotype: {some_of(unmatched)}.", stacklevel=3)
     training = training_set(observations, genotypes.lines)
     trained = genotypes.select(training.lines)
     recipe = MarkerRecipe.learn(trained, imputation)
     relationship = Relationship(recipe, recipe.aligned(trained))
-    with blas_threads(relationship.work):
-        return family.fit(training.lines, relationship, training.problem)
+    others = {} if secondary is None else {str(name): as_observations(each) for name, each in secondary.items()}
+    return Training(training.lines, relationship, training.problem, observations, genotypes, others, pedigree)

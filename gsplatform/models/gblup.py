@@ -11,9 +11,10 @@ import pandas as pd
 from gsplatform.arrays import AnyArray, FloatArray, blocks
 from gsplatform.markers.relationship import Relationship
 from gsplatform.mixed.ridge import fit_ridge, ridge_factor
-from gsplatform.mixed.whitening import PlainProblem, Whitening
+from gsplatform.mixed.whitening import Whitening
 from gsplatform.models.protocol import Model
 from gsplatform.models.span import LineSpan, squared_lengths, unspanned_directions
+from gsplatform.models.training import Options, Training
 
 
 class _LineSpace:
@@ -98,7 +99,8 @@ class Gblup(Model):
     whitening: Whitening
 
     @classmethod
-    def fit(cls, lines: pd.Index, relationship: Relationship, problem: PlainProblem) -> Self:
+    def fit(cls, training: Training, options: Options) -> Self:
+        lines, relationship, problem = training.lines, training.relationship, training.problem
         space = _space(relationship, problem.whitening)
         fit = fit_ridge(problem, space.gram, space.right_side(problem.response), in_lines=space.in_lines)
         effects = space.effects(fit.solution)

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,7 @@ from gsplatform.arrays import AnyArray, blas_threads
 from gsplatform.markers.genotypes import Genotypes
 from gsplatform.markers.recipe import MarkerRecipe
 from gsplatform.markers.relationship import Relationship
-from gsplatform.mixed.whitening import PlainProblem
+from gsplatform.models.training import Options, Training
 from gsplatform.trials.scales import Scale
 
 PREDICTION_COLUMNS = ["line", "gebv", "gebv_additive", "predicted", "reliability", "pev", "u_bound"]
@@ -24,6 +24,9 @@ class Model(ABC):
     """A fitted model. With its training lines' genotypes, `arrays` is all that it takes to restore it."""
 
     method: ClassVar[str]
+    options: ClassVar[type[Options]] = Options
+    reliability_from: ClassVar[str] = ""
+    """The model whose reliability it borrows, if it has none of its own."""
 
     training_lines: pd.Index
     relationship: Relationship
@@ -38,12 +41,12 @@ class Model(ABC):
 
     @classmethod
     @abstractmethod
-    def fit(cls, lines: pd.Index, relationship: Relationship, problem: PlainProblem) -> Self:
-        """Train on the given lines."""
+    def fit(cls, training: Training, options: Any) -> Self:
+        """Train, with an instance of the class's `options`."""
 
     @abstractmethod
     def arrays(self) -> dict[str, AnyArray]:
-        """Return what was learned, as plain arrays."""
+        """Return what was learned, as arrays of numbers or of text."""
 
     @classmethod
     @abstractmethod
@@ -54,6 +57,15 @@ class Model(ABC):
     @abstractmethod
     def marker_effects(self) -> pd.Series:
         """The additive effect of one more copy of each marker's counted allele."""
+
+    @property
+    def parameters(self) -> dict[str, float]:
+        """What else was estimated, by name. `r_hat` and `effective_sample_size` are checked."""
+        return {}
+
+    def by_environment(self, genotypes: Genotypes) -> pd.DataFrame | None:
+        """Return line, environment, gebv, predicted and reliability, if the model tells environments apart."""
+        return None
 
     @abstractmethod
     def _values(self, calls: AnyArray) -> dict[str, AnyArray]:

@@ -7,7 +7,17 @@ from typing import Any, Literal
 
 from gsplatform.errors import InputError
 from gsplatform.inputs.settings import SETTINGS_FILE
-from gsplatform.steps import blues, genotypes, models, phenotypes, predictions, reliability, trial_blues, validation
+from gsplatform.steps import (
+    blues,
+    genotypes,
+    models,
+    phenotypes,
+    population,
+    predictions,
+    reliability,
+    trial_blues,
+    validation,
+)
 from gsplatform.steps.identity import check_identity
 from gsplatform.steps.intake import Intake
 from gsplatform.steps.removals import removals
@@ -20,7 +30,7 @@ from gsplatform.store.warehouse import refresh_warehouse
 
 STEPS = {
     module.STEP.name: module.STEP
-    for module in (genotypes, phenotypes, trial_blues, blues, models, predictions, reliability, validation)
+    for module in (genotypes, phenotypes, trial_blues, blues, models, predictions, reliability, validation, population)
 }
 
 

@@ -33,10 +33,19 @@ class Work:
         """Return the versions of an asset in earlier cycles, by cycle."""
         return versions_by_cycle(self.intake.store, self.earlier, asset, trait)
 
+    def previous(self) -> "Work | None":
+        """Return the cycle before, as it was finished."""
+        return finished_work(self.intake, self.earlier) if self.earlier else None
+
     def so_far(self, asset: str, trait: str) -> dict[str, Version]:
         """Return the versions of an asset in this cycle and earlier ones, by cycle."""
         own = self.find(asset, trait)
         return self.before(asset, trait) | ({self.cycle: own} if own else {})
+
+
+def finished_work(intake: Intake, results: Sequence[CycleResult]) -> Work:
+    """Return the last of some cycles, with all its versions."""
+    return Work(intake, results[-1].cycle, results[:-1], results[-1].versions)
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,11 @@ def entries(store: Store, event: str | None = None) -> list[dict[str, Any]]:
     return [entry for entry in found if event in (None, entry["event"])]
 
 
+def length(store: Store) -> int:
+    """Count the entries."""
+    return sum(1 for _ in (store.root / "journal").glob("[0-9]*.json"))
+
+
 def entry_hash(entry: dict[str, Any]) -> str:
     """Return the hash of everything in an entry but its own hash."""
     content = {key: value for key, value in entry.items() if key != "hash"}

@@ -10,6 +10,7 @@ from typing import Any
 import duckdb
 
 from gsplatform.errors import InputError
+from gsplatform.store import journal
 from gsplatform.store.files import identify
 from gsplatform.store.store import Store
 
@@ -22,10 +23,16 @@ def warehouse_path(store: Store) -> Path:
     return store.programme / "warehouse.duckdb"
 
 
-def warehouse_state(pointer: dict[str, Any]) -> str:
+def layout(folder: str, suffix: str) -> list[str]:
+    """Return the texts of some files that ship with gsplatform, in the order of their names."""
+    package, _, inner = folder.partition("/")
+    found = sorted((files(f"gsplatform.{package}") / inner).iterdir(), key=lambda file: file.name)
+    return [file.read_text("utf-8") for file in found if file.name.endswith(suffix)]
+
+
+def warehouse_state(store: Store, pointer: dict[str, Any]) -> str:
     """Name what a warehouse shows, and the code that laid it out."""
-    layout = [("store", "warehouse.sql"), ("schemas", "tables.toml"), ("schemas", "columns.toml")]
-    return identify(pointer, [(files(f"gsplatform.{package}") / name).read_text("utf-8") for package, name in layout])
+    return identify(pointer, journal.length(store), layout("store/sql", ".sql"), layout("schemas", ".toml"))
 
 
 def _open(path: Path, state: str) -> duckdb.DuckDBPyConnection | None:
@@ -45,7 +52,7 @@ def _open(path: Path, state: str) -> duckdb.DuckDBPyConnection | None:
 
 def is_up_to_date(store: Store) -> bool:
     """Tell whether the warehouse file shows the store as it is now."""
-    connection = _open(warehouse_path(store), warehouse_state(store.pointer()))
+    connection = _open(warehouse_path(store), warehouse_state(store, store.pointer()))
     if connection is not None:
         connection.close()
     return connection is not None
@@ -57,7 +64,7 @@ def read_only(store: Store) -> Iterator[duckdb.DuckDBPyConnection]:
     pointer = store.pointer()
     if not any(pointer.values()):
         raise InputError("There are no results yet. Run `gsplatform run` first.")
-    state = warehouse_state(pointer)
+    state = warehouse_state(store, pointer)
     with ExitStack() as stack:
         connection = _open(warehouse_path(store), state)
         if connection is None:

@@ -1,23 +1,25 @@
 """Build warehouse.duckdb from the store, and swap it in whole."""
 
+import json
 import re
 from collections.abc import Iterable
-from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
 import duckdb
 import pyarrow as pa
 
+from gsplatform.store import journal
 from gsplatform.store.files import commit, identify, scratch
 from gsplatform.store.located import Locator
-from gsplatform.store.query import OFFLINE, STATE_MACRO, warehouse_path, warehouse_state
+from gsplatform.store.query import OFFLINE, STATE_MACRO, layout, warehouse_path, warehouse_state
 from gsplatform.store.store import Snapshot, Store, VersionRef
 from gsplatform.store.versions import Version
 from gsplatform.tables import TableSchema, columns, tables
 
 # Without this, DuckDB 2 writes files that 1.x clients refuse.
 OLDEST_CLIENT = {"storage_compatibility_version": "v1.0.0"}
+ANALYSIS_EVENT = "analysis"
 Labelled = tuple[dict[str, Any], Version]
 
 
@@ -37,6 +39,8 @@ def refresh_warehouse(store: Store) -> bool:
 
 def build_warehouse(store: Store, pointer: dict[str, Any], path: Path) -> None:
     """Write the warehouse for a state of the store to a new file."""
+    # Taken first, so that an entry which the journal gains meanwhile leaves this warehouse out of date.
+    state = warehouse_state(store, pointer)
     with duckdb.connect(path, config={**OFFLINE, **OLDEST_CLIENT}) as connection:
         connection.begin()
         for table in tables().values():
@@ -46,7 +50,7 @@ def build_warehouse(store: Store, pointer: dict[str, Any], path: Path) -> None:
             _fill(connection, store, history)
         if pointer["failure"]:
             _insert(connection, "checks", pointer["failure"]["checks"])
-        connection.execute(f"CREATE MACRO {STATE_MACRO}() AS {_quoted(warehouse_state(pointer))}")
+        connection.execute(f"CREATE MACRO {STATE_MACRO}() AS {_quoted(state)}")
         connection.commit()
 
 
@@ -85,7 +89,12 @@ def _fill(connection: duckdb.DuckDBPyConnection, store: Store, history: list[Sna
     by_asset |= {step: [({}, Version(store, version))] for step, version in current.overall.items()}
     for cycle, ref, version in used:
         by_asset.setdefault(ref.asset, []).append(({"cycle": cycle, "trait": ref.trait, "version": ref.id}, version))
-    script = (files("gsplatform.store") / "warehouse.sql").read_text(encoding="utf-8")
+    asked = {entry["version"]: entry for entry in journal.entries(store, ANALYSIS_EVENT)}
+    _insert(connection, "analyses", [_request(store, entry) for entry in asked.values()])
+    for entry in asked.values():
+        labels = {"cycle": entry["cycle"], "version": entry["version"]}
+        by_asset.setdefault(entry["analysis"], []).append((labels, Version(store, entry["version"])))
+    script = "\n".join(layout("store/sql", ".sql"))
     for statement in re.sub(r"--.*", "", script).split(";\n"):
         parts = {
             f"{asset}.{table}": _gather(by_asset.get(asset, []), table)
@@ -100,6 +109,12 @@ def _fill(connection: duckdb.DuckDBPyConnection, store: Store, history: list[Sna
 
 def _publication(snapshot: Snapshot) -> dict[str, Any]:
     return {"snapshot": snapshot.id, "published_at": snapshot.published_at.removesuffix("+00:00")}
+
+
+def _request(store: Store, entry: dict[str, Any]) -> dict[str, Any]:
+    request = json.dumps(Version(store, entry["version"]).manifest["settings"])
+    named = {key: entry[key] for key in ("version", "analysis", "cycle", "snapshot")}
+    return named | {"request": request, "asked_at": entry["time"].removesuffix("+00:00")}
 
 
 def _issued(store: Store, history: list[Snapshot]) -> dict[str, list[Labelled]]:
@@ -124,7 +139,7 @@ def _edges(cycle: str, ref: VersionRef, version: Version) -> Iterable[dict[str, 
     labels = {"cycle": cycle, "trait": ref.trait, "asset": ref.asset, "version": ref.id}
     labels["code_version"] = version.manifest["code_version"]
     edges = [{"input_asset": each["step"], "input_version": each["id"]} for each in version.manifest["inputs"]]
-    # The rows that name no input yet are replaced by one for each file, in warehouse.sql.
+    # The rows that name no input yet are replaced by one for each file, in sql/40_record.sql.
     reads_files = ref.asset in ("genotypes", "phenotypes")
     return [labels | edge for edge in [*edges, *[{"input_asset": "file", "input_version": None}] * reads_files]]
 

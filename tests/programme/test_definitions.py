@@ -13,8 +13,6 @@ from gsplatform.store.files import identify
 from gsplatform.store.versions import Version
 from support import DATA
 
-PINNED = DATA / "step_outputs.json"
-
 
 def test_the_asset_graph(tmp_path):
     graph = build_definitions(ProgrammeResource(tmp_path)).resolve_asset_graph()
@@ -29,7 +27,8 @@ def test_the_asset_graph(tmp_path):
         "predictions": ["genotypes", "models"],
         "reliability": ["models", "predictions"],
         "validation": ["genotypes", "trial_blues"],
-        "results": ["blues", "reliability", "validation"],
+        "population": ["reliability"],
+        "results": ["blues", "population", "validation"],
         "warehouse": ["results"],
     }
     assert [name for name, node in nodes.items() if not node.is_partitioned] == ["warehouse"]
@@ -58,9 +57,11 @@ def test_a_step_whose_output_changes_needs_a_new_code_version(two_years, step):
         two_years.store, snapshot.intake if step == "intake" else result.find(step) or result.find(step, "yield")
     )
     found = outline(version) | ({"suite": identify(expectations(step))} if step in STEPS else {})
-    key = f"{step} {version.manifest['code_version']}"
-    pinned = json.loads(PINNED.read_text())
-    assert key in pinned, f"Replace the step's entry in {PINNED.name} with:\n{json.dumps({key: found}, indent=1)}"
+    key, path = version.manifest["code_version"], DATA / "step_outputs" / f"{step}.json"
+    pinned = json.loads(path.read_text()) if path.exists() else {}
+    if key not in pinned:
+        path.write_text(json.dumps({key: found}, indent=1) + "\n")
+        pytest.fail(f"{step} has a new code version, so {path.name} was rewritten. Commit it.")
     near = {
         name: each if isinstance(each, str) else pytest.approx(each, rel=1e-4) for name, each in pinned[key].items()
     }

@@ -1,4 +1,4 @@
--- How the stored versions become the warehouse's tables.
+-- The files of this folder turn stored versions into the warehouse's tables, in the order of their names.
 -- A quoted name with a point in it is an asset's stored table, stacked over cycles and traits.
 
 CREATE TEMP TABLE newest AS SELECT arg_max(cycle, cycle_number) AS cycle, arg_min(cycle, cycle_number) AS first FROM cycles;
@@ -88,67 +88,3 @@ UPDATE lines SET disagreement = r.disagreement
 FROM (SELECT * FROM "genotypes.repeats" SEMI JOIN newest USING (cycle)) r WHERE r.line = lines.line;
 
 INSERT INTO pedigree BY NAME SELECT * FROM "intake.pedigree";
-
-INSERT INTO models BY NAME SELECT * EXCLUDE (version), version AS model_version, 'promoted' AS status FROM "models.models";
-
-INSERT INTO marker_effects BY NAME
-SELECT models.cycle, models.trait, marker, effect,
-    CASE WHEN m.marker IS NULL THEN 'no calls' ELSE m.excluded_reason END AS excluded_reason
-FROM models JOIN (SELECT cycle, marker FROM "genotypes.panel") USING (cycle)
-LEFT JOIN "models.markers" m USING (cycle, trait, marker)
-JOIN cycles USING (cycle)
-ORDER BY cycle_number, models.trait, marker;
-
-INSERT INTO prediction_history BY NAME
-SELECT p.*, reliability, pev, u_bound
-FROM "issued_predictions.predictions" p JOIN "issued_reliability.reliability" r USING (cycle, trait, version, line)
-ORDER BY p.published_at, p.cycle, p.trait, p.line;
-
-INSERT INTO predictions BY NAME
-SELECT * EXCLUDE (version, snapshot, published_at, is_current, cycle_number)
-FROM prediction_history JOIN cycles USING (cycle) WHERE is_current
-ORDER BY cycle_number, trait, line;
-
-INSERT INTO validation BY NAME SELECT * EXCLUDE (version) FROM "validation.validation";
-
-INSERT INTO findings BY NAME SELECT * FROM "intake.findings";
-
-INSERT INTO findings BY NAME SELECT * FROM "identity.findings";
-
-INSERT INTO findings BY NAME
-SELECT cycle, trait, 'plot' AS kind, coalesce(line, '') AS subject, 'excluded' AS severity,
-    split_part(split_part(excluded_reason, ':', 1), ';', 1) AS topic, excluded_reason AS reason, value,
-    source_file, source_sheet, source_row
-FROM phenotypes WHERE excluded_reason IS NOT NULL;
-
-INSERT INTO findings BY NAME
-SELECT 'sample' AS kind, name AS subject, 'excluded' AS severity, split_part(excluded_reason, ':', 1) AS topic,
-    excluded_reason AS reason, source_file, source_row
-FROM samples WHERE excluded_reason IS NOT NULL;
-
--- A batch is named by one of its samples, since versions know no file names.
-INSERT INTO findings BY NAME
-SELECT f.* EXCLUDE (version, cycle, subject, source_file), s.source_file,
-    CASE WHEN kind = 'file' THEN s.source_file ELSE subject END AS subject
-FROM "genotypes.findings" f SEMI JOIN newest USING (cycle) LEFT JOIN "intake.samples" s ON s.sample_key = f.source_file;
-
-INSERT INTO findings BY NAME SELECT * EXCLUDE (version) FROM "trial_blues.findings";
-
-INSERT INTO findings BY NAME SELECT * EXCLUDE (version) FROM "models.findings";
-
-INSERT INTO findings BY NAME SELECT * EXCLUDE (version) FROM "predictions.findings";
-
-INSERT INTO lineage BY NAME
-WITH reads AS (
-    SELECT DISTINCT 'phenotypes' AS asset, cycle, trait, source_file FROM phenotypes
-    UNION
-    SELECT 'genotypes', later.cycle, NULL, source_file
-    FROM samples JOIN cycles USING (cycle) JOIN cycles later ON later.cycle_number >= cycles.cycle_number
-)
-SELECT l.* EXCLUDE (input_version, source_file), sha256 AS input_version, reads.source_file
-FROM lineage l
-JOIN reads ON l.asset = reads.asset AND l.cycle = reads.cycle AND l.trait IS NOT DISTINCT FROM reads.trait
-JOIN files ON files.source_file = reads.source_file
-WHERE l.input_version IS NULL;
-
-DELETE FROM lineage WHERE input_version IS NULL;

@@ -1,0 +1,1 @@
+"""Work that is asked for by command, on published results. Each module is named for its command."""

@@ -1,0 +1,1 @@
+"""Decisions: recording, explaining and verifying them."""

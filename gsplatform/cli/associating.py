@@ -1,0 +1,5 @@
+"""Scan markers for association with a trait."""
+
+import typer
+
+app = typer.Typer()

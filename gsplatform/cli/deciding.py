@@ -1,0 +1,5 @@
+"""Record, audit and replay selection decisions."""
+
+import typer
+
+app = typer.Typer()

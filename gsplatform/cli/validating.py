@@ -1,0 +1,5 @@
+"""Validate models on a programme's own data."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,21 @@
+"""Reports and SQL."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from gsplatform.programme.folder import Folder
+from gsplatform.store.query import query
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class Reporting(Folder):
+    """Part of `Programme`."""
+
+    def sql(self, statement: str, parameters: Sequence[object] = ()) -> pd.DataFrame:
+        """Run one statement that only reads. Each ? in it takes one of the parameters."""
+        with query(self.store, statement, parameters) as result:
+            return result.df()

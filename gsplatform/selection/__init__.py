@@ -1,0 +1,1 @@
+"""Rules and indices for choosing lines, training sets and crosses."""

@@ -1,0 +1,1 @@
+INSERT INTO validation BY NAME SELECT * EXCLUDE (version) FROM "validation.validation";
