@@ -12,6 +12,7 @@ from gsplatform.errors import InputError
 from gsplatform.inputs.retraining_settings import RetrainingSettings
 from gsplatform.inputs.section import OneOrMore, Section, Share
 from gsplatform.inputs.text import Source, read_text
+from gsplatform.trials.policy import TrainingPolicy
 from gsplatform.trials.scales import Scale
 
 SETTINGS_FILE = "gsplatform.toml"
@@ -35,6 +36,8 @@ class Trait(Section):
     scale: Literal["plain", "log", "sqrt", "logit"] = "plain"
     offset: Annotated[float, Field(ge=0)] = 0.0
     model: str | None = None
+    options: dict[str, Any] = {}
+    secondary: OneOrMore[str] = []
     target: OneOrMore[str] | None = None
 
     @model_validator(mode="after")
@@ -120,6 +123,7 @@ class Settings(RetrainingSettings):
 
     ploidy: int = Field(2, ge=1, le=12)
     model: str = "auto"
+    options: dict[str, Any] = {}
     target: OneOrMore[str] = []
     missing: OneOrMore[str] = []
     cycles: list[str] = []
@@ -133,6 +137,23 @@ class Settings(RetrainingSettings):
     samples: Samples = Samples()
     markers: Markers = Markers()
     trials: Trials = Trials()
+    training: TrainingPolicy = TrainingPolicy()
+
+    @model_validator(mode="after")
+    def _secondary_traits_exist(self) -> Self:
+        for name, trait in self.traits.items():
+            if wrong := [other for other in trait.secondary if other == name or other not in self.traits]:
+                raise ValueError(f"traits.{name}.secondary names {wrong[0]}, which is not another trait")
+        return self
+
+    def model_of(self, trait: str) -> tuple[str, dict[str, Any]]:
+        """Return the name and options of a trait's model. The programme's options go with the programme's model."""
+        own = self.traits[trait]
+        return (
+            (self.model, self.options | own.options)
+            if own.model in (None, self.model)
+            else (own.model or "", own.options)
+        )
 
     def target_of(self, trait: str) -> list[str]:
         """Return the names of the environments that a trait's model is trained for; none means all."""

@@ -35,7 +35,7 @@ MODELS = {
 }
 """Where each model's class is. They are imported on first use, since some bring a compiler."""
 FEWEST_TRAINING_LINES = 5
-Values: TypeAlias = pd.Series | Observations
+Values: TypeAlias = pd.Series | pd.DataFrame | Observations
 
 
 def model_named(name: str) -> type[Model]:
@@ -57,7 +57,9 @@ def options_of(name: str, given: Mapping[str, Any]) -> Options:
 
 
 def as_observations(values: Values) -> Observations:
-    """Take a Series indexed by line as one trial."""
+    """Take a Series indexed by line as one trial, and a frame of lines by environments as one in each."""
+    if isinstance(values, pd.DataFrame):
+        return Observations.from_frame(values)
     return values if isinstance(values, Observations) else Observations.from_series(values)
 
 
@@ -100,7 +102,7 @@ def prepare(
             f"{FEWEST_TRAINING_LINES}. The values are of: {some_of(named, 3) or 'no line'}. "
             f"The genotypes are of: {some_of(genotypes.lines, 3)}."
         )
-    if len(unmatched) and isinstance(values, pd.Series):
+    if len(unmatched) and not isinstance(values, Observations) and pedigree is None:
         warnings.warn(f"Left out, with a value but no genotype: {some_of(unmatched)}.", stacklevel=3)
     training = training_set(observations, genotypes.lines)
     trained = genotypes.select(training.lines)

@@ -25,6 +25,7 @@ class Model(ABC):
 
     method: ClassVar[str]
     options: ClassVar[type[Options]] = Options
+    uses_pedigree: ClassVar[bool] = False
     reliability_from: ClassVar[str] = ""
     """The model whose reliability it borrows, if it has none of its own."""
 

@@ -1,7 +1,7 @@
 """Train a trait's genomic model on the trials and batches up to a cycle."""
 
-from collections.abc import Mapping
 from dataclasses import asdict
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,78 +10,105 @@ from gsplatform.findings import Finding, findings_frame
 from gsplatform.inputs.settings import Markers
 from gsplatform.markers.genotypes import Genotypes
 from gsplatform.markers.imputation import imputation_accuracy
-from gsplatform.markers.quality import call_statistics, marker_exclusions
-from gsplatform.models.fitting import FEWEST_TRAINING_LINES, fit
+from gsplatform.markers.quality import call_statistics
+from gsplatform.models.fitting import FEWEST_TRAINING_LINES, fit, model_named
+from gsplatform.models.protocol import Model
 from gsplatform.steps.checking import nan_as_infinite, run_suite
-from gsplatform.steps.stored import digests, load_observations, model_arrays, scale_of, targeted, with_blues
+from gsplatform.steps.in_use import trials_in_use
+from gsplatform.steps.stored import model_arrays
+from gsplatform.steps.training import (
+    Filtered,
+    filter_for_training,
+    known_pedigree,
+    secondary_observations,
+    target_observations,
+    under_policy,
+)
 from gsplatform.steps.work import Recipe, Step, Work
-from gsplatform.store.digests import genotypes_digest
-from gsplatform.store.versions import Output, Version
-from gsplatform.trials.environments import in_target
+from gsplatform.store.digests import frame_digest, genotypes_digest
+from gsplatform.store.versions import Output
+from gsplatform.trials.policy import parents_in
 
 
 def _recipe(work: Work, trait: str) -> Recipe | None:
-    trials, genotypes = with_blues(work.so_far("trial_blues", trait)), work.find("genotypes")
-    if not trials or genotypes is None:
+    trials, genotypes = trials_in_use(work, trait), work.find("genotypes")
+    if trials is None or genotypes is None or (targeted := target_observations(work, trait)) is None:
         return None
     settings = work.intake.settings
-    method = settings.traits[trait].model or settings.model
-    target = settings.target_of(trait)
-    tested = pd.concat([targeted(cycle, version, target)["line"] for cycle, version in trials.items()])
+    method, options = settings.model_of(trait)
+    with_relatives = model_named(method).uses_pedigree
+    pedigree = known_pedigree(work) if with_relatives or settings.training.parents != "as others" else None
+    observations, secondary = under_policy(targeted, settings.training, pedigree), secondary_observations(work, trait)
+    tested = observations.records["line"]
+    wanted = {*tested, *(line for each in secondary.values() for line in each.records["line"])}
+    if with_relatives and pedigree is not None:
+        wanted |= {*pedigree["line"], *parents_in(pedigree)}
     # Candidates, and markers that only they were typed for, have no say in the model or in its version.
     everyone = genotypes.genotypes()
-    training = everyone.take(everyone.lines.isin(tested))
+    training = everyone.take(everyone.lines.isin(wanted))
     training = training.take(columns=np.flatnonzero(call_statistics(training, "markers")["call_rate"]))
+
+    def compute() -> Output:
+        usable = filter_for_training(training, tested, settings.markers, options)
+        if (count := usable.genotypes.lines.isin(tested).sum()) < FEWEST_TRAINING_LINES:
+            reason = (
+                f"it has no model: {count} lines have both values and a usable genotype, and "
+                f"{len(usable.genotypes.markers):,} markers pass the filters. "
+                f"It needs {FEWEST_TRAINING_LINES} lines and a marker"
+            )
+            return Output({"findings": findings_frame([Finding("trait", trait, "warning", "no model", reason)])})
+        given: dict[str, Any] = {"imputation": settings.markers.imputation, "secondary": secondary, **options}
+        model = fit(usable.genotypes, observations, model=method, pedigree=pedigree, **given)
+        return _describe(trait, model, training, usable, settings.markers, {"scale": asdict(trials.scale)})
+
+    others = {name: each for name in secondary if (each := trials_in_use(work, name))}
+    read = {"trait": trait, "model": method, "options": options, "target": settings.target_of(trait)}
+    read |= {"secondary": {name: settings.target_of(name) for name in others}}
     return Recipe(
-        lambda: _compute(trait, training, trials, method, target, settings.markers),
-        {"trait": trait, "model": method, "target": target, **settings.markers.model_dump()},
-        [genotypes_digest(training), digests(trials)],
-        [genotypes, *trials.values()],
+        compute,
+        read | {"training": settings.training.model_dump(), **settings.markers.model_dump()},
+        [
+            genotypes_digest(training),
+            [each.digest for each in (trials, *others.values())],
+            None if pedigree is None else frame_digest(pedigree),
+        ],
+        [genotypes, *(version for each in (trials, *others.values()) for version in each.inputs)],
     )
 
 
-def _compute(
-    trait: str, training: Genotypes, trials: Mapping[str, Version], method: str, target: list[str], filters: Markers
+def _describe(
+    trait: str, model: Model, training: Genotypes, usable: Filtered, filters: Markers, facts: dict[str, Any]
 ) -> Output:
-    reasons = marker_exclusions(training, **filters.model_dump(exclude={"min_overlap", "imputation"}))
-    usable = training.take(columns=np.flatnonzero(reasons.isna()))
-    overlap = call_statistics(usable, "lines")["call_rate"]
-    usable = usable.take(((overlap >= filters.min_overlap) & (overlap > 0)).to_numpy())
-    if len(usable.lines) < FEWEST_TRAINING_LINES:
-        reason = (
-            f"it has no model: {len(training.lines)} lines have both values and a genotype, and "
-            f"{len(usable.markers):,} markers pass the filters. It needs {FEWEST_TRAINING_LINES} lines and a marker"
-        )
-        return Output({"findings": findings_frame([Finding("trait", trait, "warning", "no model", reason)])})
-    observations = load_observations(trials)
-    model = fit(
-        usable, observations.where(in_target(observations.records, target)), model=method, imputation=filters.imputation
-    )
-    recipe = model.recipe
+    recipe, reasons, effects = model.recipe, usable.reasons, model.marker_effects
     learned = pd.DataFrame({"centre": recipe.means, "dosage_variance": recipe.variances}, recipe.panel.index)
-    markers = training.panel[["counted", "other"]].join([learned, model.marker_effects])
+    markers = training.panel[["counted", "other"]].join([learned, effects])
     markers["excluded_reason"] = reasons.mask(reasons.isna() & markers["centre"].isna(), "no calls")
-    accuracy = imputation_accuracy(usable, method=filters.imputation) if overlap.min() < 1 else None
+    has_gaps = call_statistics(usable.genotypes, "lines")["call_rate"].min() < 1
+    accuracy = imputation_accuracy(usable.genotypes, method=filters.imputation) if has_gaps else None
     summary = {
         "method": model.method,
         "n_lines": len(model.training_lines),
         "n_markers": len(recipe.means),
         "genetic_variance": model.genetic_variance,
         "genomic_heritability": model.heritability,
+        "reliability_from": model.reliability_from or model.method,
         "imputation": filters.imputation,
         "imputation_rmse": accuracy.rmse if accuracy else np.nan,
         "imputation_error": accuracy.error if accuracy else np.nan,
         "commonest_call_error": accuracy.commonest_call_error if accuracy else np.nan,
     }
-    checked = pd.DataFrame([summary], [trait]).assign(largest_effect=np.abs(model.marker_effects.to_numpy()).max())
-    tables = {"models": pd.DataFrame([summary]), "markers": markers.reset_index()}
-    tables["training"] = pd.DataFrame({"line": model.training_lines})
-    return Output(
-        tables,
-        model_arrays(model),
-        facts={"method": model.method, "scale": asdict(scale_of(trials))},
-        checks=run_suite("models", nan_as_infinite(checked)),
+    checked = pd.DataFrame([summary], [trait]).assign(
+        largest_effect=np.abs(effects.to_numpy()).max(), r_hat=model.parameters.get("r_hat", 1.0)
     )
+    tables = {
+        "models": pd.DataFrame([summary]),
+        "markers": markers.reset_index(),
+        "training": pd.DataFrame({"line": model.training_lines}),
+        "model_parameters": pd.DataFrame(model.parameters.items(), columns=["parameter", "estimate"]),
+    }
+    numbers, labels = model_arrays(model)
+    facts = facts | {"method": model.method, "labels": labels}
+    return Output(tables, numbers, facts=facts, checks=run_suite("models", nan_as_infinite(checked)))
 
 
-STEP = Step("models", "1", "traits so far", _recipe)
+STEP = Step("models", "2", "traits so far", _recipe)

@@ -2,19 +2,19 @@
 
 from gsplatform.findings import Finding, findings_frame
 from gsplatform.steps.checking import nan_as_infinite, run_suite
-from gsplatform.steps.stored import load_model, predictable
+from gsplatform.steps.in_use import model_in_use
+from gsplatform.steps.stored import predictable
 from gsplatform.steps.work import Recipe, Step, Work
 from gsplatform.store.versions import Output
 
 
 def _recipe(work: Work, trait: str) -> Recipe | None:
-    stored = work.find("models", trait)
-    if stored is None or not stored.has("models"):
+    if (in_use := model_in_use(work, trait)) is None:
         return None
-    genotypes = work.get("genotypes")
+    stored, genotypes = in_use.version, work.get("genotypes")
 
     def compute() -> Output:
-        model = load_model(stored, genotypes)
+        model = in_use.load()
         candidates, left_out = predictable(model, genotypes.genotypes(), stored)
         predictions = model.values(candidates)
         checks = run_suite("predictions", nan_as_infinite(predictions.set_index("line")))
@@ -22,7 +22,10 @@ def _recipe(work: Work, trait: str) -> Recipe | None:
             in_training=candidates.lines.isin(model.training_lines), model_version=stored.id
         )
         findings = [Finding("line", line, "excluded", "no prediction", reason) for line, reason in left_out.items()]
-        return Output({"predictions": predictions, "findings": findings_frame(findings)}, checks=checks)
+        tables = {"predictions": predictions, "findings": findings_frame(findings)}
+        if (by_environment := model.by_environment(candidates)) is not None:
+            tables["environment_predictions"] = by_environment
+        return Output(tables, checks=checks)
 
     return Recipe(compute, values=[stored.id, genotypes.digest], inputs=[stored, genotypes])
 

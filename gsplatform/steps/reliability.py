@@ -1,22 +1,22 @@
 """How far each prediction can be trusted."""
 
 from gsplatform.steps.checking import nan_as_infinite, run_suite
-from gsplatform.steps.stored import load_model
+from gsplatform.steps.in_use import model_in_use
 from gsplatform.steps.work import Recipe, Step, Work
 from gsplatform.store.versions import Output
 
 
 def _recipe(work: Work, trait: str) -> Recipe | None:
-    if (predictions := work.find("predictions", trait)) is None:
+    if (predictions := work.find("predictions", trait)) is None or (in_use := model_in_use(work, trait)) is None:
         return None
-    model, genotypes = work.get("models", trait), work.get("genotypes")
+    genotypes = work.get("genotypes")
 
     def compute() -> Output:
         candidates = genotypes.genotypes().select(predictions.table("predictions")["line"])
-        table = load_model(model, genotypes).uncertainty(candidates)
+        table = in_use.load().uncertainty(candidates)
         return Output({"reliability": table}, checks=run_suite("reliability", nan_as_infinite(table.set_index("line"))))
 
-    return Recipe(compute, inputs=[model, genotypes, predictions])
+    return Recipe(compute, inputs=[in_use.version, genotypes, predictions])
 
 
 STEP = Step("reliability", "1", "traits so far", _recipe)

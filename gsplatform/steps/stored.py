@@ -65,18 +65,20 @@ def load_observations(versions: Mapping[str, Version]) -> Observations:
     return Observations.from_trials(records, loadings)
 
 
-def model_arrays(model: Model) -> dict[str, AnyArray]:
-    """Return the arrays of a model and of its imputer."""
+def model_arrays(model: Model) -> tuple[dict[str, AnyArray], dict[str, list[str]]]:
+    """Return the arrays of a model and of its imputer: those of numbers, and those of text."""
     recipe, arrays = model.recipe, model.arrays()
     if recipe.imputer:
         arrays |= {"linked": recipe.imputer.linked, "linkage": recipe.imputer.weights}
         arrays["imputed_doubt"] = np.array([recipe.imputed_doubt])
-    return arrays
+    labels = {name: array.tolist() for name, array in arrays.items() if array.dtype.kind in "OUT"}
+    return {name: array for name, array in arrays.items() if name not in labels}, labels
 
 
 def load_model(version: Version, genotypes: Version) -> Model:
     """Restore a model, given the genotypes of its own cycle."""
     markers, arrays = version.table("markers").query("excluded_reason.isna()"), version.arrays()
+    arrays |= {name: np.array(text, object) for name, text in version.facts.get("labels", {}).items()}
     panel = marker_panel(markers["marker"], counted=markers["counted"].to_numpy(), other=markers["other"].to_numpy())
     lines = pd.Index(version.table("training")["line"])
     training = genotypes.genotypes().select(lines)

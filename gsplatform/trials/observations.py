@@ -42,6 +42,19 @@ class Observations:
         return cls(records, sparse.csc_array((len(records), 0)))
 
     @classmethod
+    def from_frame(cls, values: pd.DataFrame) -> Self:
+        """Take values of lines by environments, as one trial in each environment with errors that are not known."""
+        parts = []
+        for name, column in values.items():
+            records = cls.from_series(column).records.assign(trial=str(name), location=str(name), borrowed=True)
+            half = records["value"].var() / 2
+            if half > 0:
+                parts.append(records.assign(variance=half, genetic_variance=half))
+        if not parts:
+            raise InputError("The frame of values has no column in which lines differ.")
+        return cls.from_trials(parts, [np.zeros((len(part), 0)) for part in parts])
+
+    @classmethod
     def from_trials(cls, records: Sequence[pd.DataFrame], loadings: Sequence[FloatArray]) -> Self:
         """Join the records and loadings of several trials."""
         blocks = sparse.block_diag([sparse.coo_array(block) for block in loadings], format="csc")

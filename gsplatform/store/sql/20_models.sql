@@ -1,5 +1,9 @@
 INSERT INTO models BY NAME SELECT * EXCLUDE (version), version AS model_version, 'promoted' AS status FROM "models.models";
 
+INSERT INTO model_parameters BY NAME SELECT * EXCLUDE (version) FROM "models.model_parameters";
+
+INSERT INTO environment_predictions BY NAME SELECT * EXCLUDE (version) FROM "predictions.environment_predictions";
+
 INSERT INTO marker_effects BY NAME
 SELECT models.cycle, models.trait, marker, effect,
     CASE WHEN m.marker IS NULL THEN 'no calls' ELSE m.excluded_reason END AS excluded_reason
