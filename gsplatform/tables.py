@@ -46,12 +46,21 @@ class Column:
 
 @dataclass(frozen=True)
 class TableSchema:
-    """One table of the warehouse."""
+    """One table or view of the warehouse."""
 
     name: str
     meaning: str
     key: list[str]
     columns: list[Column]
+    is_view: bool = False
+
+    @property
+    def comments(self) -> str:
+        """The SQL that gives it and its columns their descriptions."""
+        described = {f"{'VIEW' if self.is_view else 'TABLE'} {self.name}": self.meaning}
+        described |= {f'COLUMN {self.name}."{column.name}"': column.description for column in self.columns}
+        texts = {what: text.replace("'", "''") for what, text in described.items()}
+        return ";\n".join(f"COMMENT ON {what} IS '{text}'" for what, text in texts.items())
 
 
 @cache
@@ -72,10 +81,18 @@ def columns() -> dict[str, Column]:
     return declared
 
 
-@cache
 def tables() -> dict[str, TableSchema]:
     """Return every table of the warehouse by name."""
+    return {name: each for name, each in _declared().items() if not each.is_view}
 
+
+def views() -> dict[str, TableSchema]:
+    """Return every view by name. Their queries are in store/sql/90_views.sql."""
+    return {name: each for name, each in _declared().items() if each.is_view}
+
+
+@cache
+def _declared() -> dict[str, TableSchema]:
     def column(name: str, meanings: dict[str, str]) -> Column:
         shared = columns()[name]
         return Column(name, shared.type, meanings[name]) if name in meanings else shared
@@ -86,6 +103,7 @@ def tables() -> dict[str, TableSchema]:
             facts["meaning"],
             facts.get("key", []),
             [column(each, facts.get("meanings", {})) for each in facts["columns"]],
+            facts.get("view", False),
         )
         for file, topic in _topics().items()
         for name, facts in topic.items()
