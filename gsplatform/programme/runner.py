@@ -33,7 +33,9 @@ def open_instance(store: Store, cycles: list[str]) -> dg.DagsterInstance:
     # Two processes must not create its databases at once.
     with store.lock():
         write_json(home / "dagster.yaml", INSTANCE_SETTINGS)
-        instance = dg.DagsterInstance.from_config(str(home))
+        log = {"module": "gsplatform.assets.event_log", "class": "QuickEventLog"}
+        log_settings = log | {"config": {"base_dir": str(home / "history" / "runs")}}
+        instance = dg.DagsterInstance.local_temp(str(home), {"event_log_storage": log_settings})
         known = instance.get_dynamic_partitions(CYCLES.name)
         if known != cycles[: len(known)]:
             for cycle in known:
