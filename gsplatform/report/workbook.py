@@ -82,10 +82,6 @@ def _write_cell(page: Any, row: int, column: int, value: object, styles: dict[st
     else:
         if len(text := str(value)) > LONGEST_TEXT:
             raise InputError(f"An Excel cell holds {LONGEST_TEXT:,} characters, and row {row + 1} has a longer text.")
-        if text.startswith("<r>") and text.endswith("</r>"):
-            # XlsxWriter would take this for its own markup, and copy it into the file unescaped.
-            page.write_rich_string(row, column, text[:1], text[1:2], text[2:], styles["text"])
-        else:
-            page.write_string(row, column, text, styles["text"])
+        page.write_string(row, column, text, styles["text"])
         return len(text)
     return 0

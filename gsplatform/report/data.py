@@ -1,0 +1,69 @@
+"""Run the named queries of sql/ on a warehouse, for one cycle."""
+
+import re
+from functools import cache
+from typing import Any
+
+import duckdb
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gsplatform.store.query import layout
+
+SIGNIFICANT_DIGITS = 5
+Row = dict[str, Any]
+# What a query may join with. They are written into each query, since the warehouse is open for reading only.
+COMMON = """WITH shown AS (SELECT * FROM cycles WHERE cycle = $cycle),
+so_far AS (SELECT * FROM cycles WHERE cycle_number <= (SELECT cycle_number FROM shown)),
+findings_so_far AS (
+    SELECT f.* FROM findings f LEFT JOIN so_far s USING (cycle)
+    WHERE f.cycle IS NULL OR if(kind IN ('line', 'trait'), f.cycle = $cycle, s.cycle IS NOT NULL)
+)
+"""
+
+
+@cache
+def queries() -> dict[str, str]:
+    """Return each query by the name in the comment above it."""
+    parts = re.split(r"^-- name: (\w+)$", "\n".join(layout("report/sql", ".sql")), flags=re.MULTILINE)
+    return dict(zip(parts[1::2], parts[2::2], strict=True))
+
+
+class Results:
+    """One cycle's results. The queries take the parameters that they name."""
+
+    def __init__(self, connection: duckdb.DuckDBPyConnection, **parameters: object) -> None:
+        self._connection, self._parameters = connection, parameters
+
+    def _table(self, name: str) -> pa.Table:
+        statement = f"{COMMON} FROM ({queries()[name]}\n)"
+        named = {key: value for key, value in self._parameters.items() if f"${key}" in statement}
+        return self._connection.sql(statement, params=named).to_arrow_table()
+
+    def rows(self, name: str) -> list[Row]:
+        """Return a small result, for the template."""
+        return self._table(name).to_pylist()
+
+    def packed(self, name: str) -> dict[str, Any]:
+        """Return a result by column, for the page's script: each text once, and numbers rounded."""
+        table = self._table(name)
+        return {column: _pack(table[column].combine_chunks()) for column in table.column_names}
+
+
+def _pack(column: pa.Array) -> Any:
+    if pa.types.is_string(column.type):
+        coded = column.dictionary_encode()
+        return {"levels": coded.dictionary.to_pylist(), "codes": _listed(coded.indices)}
+    if pa.types.is_floating(column.type):
+        values = column.to_numpy(zero_copy_only=False)
+        with np.errstate(all="ignore"):
+            scale = 10 ** np.clip(SIGNIFICANT_DIGITS - 1 - np.floor(np.log10(np.abs(values))), 0, 20)
+            rounded = np.round(values * scale) / scale
+        return np.where(np.isfinite(rounded), rounded.astype(object), None).tolist()  # type: ignore[call-overload]
+    return _listed(pc.cast(column, pa.int64()))
+
+
+def _listed(column: pa.Array) -> list[int | None]:
+    """NumPy makes a long list many times faster than Arrow does, but has no null integer."""
+    return column.to_pylist() if column.null_count else column.to_numpy().tolist()

@@ -1,0 +1,93 @@
+-- A query whose name starts with overview_ is put into words by overview.py. Every other one is embedded in the page.
+
+-- name: overview_facts
+SELECT (SELECT strftime(published_at, '%Y-%m-%d %H:%M') FROM snapshots WHERE is_current) AS published_at,
+    (SELECT snapshot FROM snapshots WHERE is_current) AS snapshot,
+    (SELECT count(*) FROM so_far) AS n_cycles,
+    (SELECT count(DISTINCT line) FROM predictions WHERE cycle = $cycle) AS n_predicted,
+    (SELECT count(DISTINCT (cycle, trial)) FROM trials SEMI JOIN so_far USING (cycle)) AS n_trials,
+    (SELECT count(*) FROM phenotypes SEMI JOIN so_far USING (cycle) WHERE excluded_reason IS NULL) AS n_values,
+    (SELECT max(n_markers) FROM models WHERE cycle = $cycle) AS n_markers
+
+-- name: overview_trust
+WITH forward AS (
+    SELECT *, cycle AS scored_in, n_lines AS n_scored FROM validation JOIN so_far USING (cycle)
+    WHERE scheme = 'forward' AND isfinite(predictive_ability)
+    QUALIFY row_number() OVER (PARTITION BY trait ORDER BY cycle_number DESC) = 1
+), in_use AS (
+    SELECT trait, count(*) FILTER (in_training) AS n_trained, avg(reliability) FILTER (NOT in_training) AS untested_reliability
+    FROM predictions WHERE cycle = $cycle GROUP BY trait
+)
+SELECT trait, n_trained, untested_reliability, predictive_ability, accuracy, n_scored, scored_in
+FROM (SELECT DISTINCT trait FROM trials SEMI JOIN so_far USING (cycle))
+LEFT JOIN in_use USING (trait) LEFT JOIN forward USING (trait)
+ORDER BY trait
+
+-- name: overview_arrivals
+WITH earlier AS (SELECT cycle FROM so_far WHERE cycle <> $cycle)
+SELECT count(DISTINCT trial) AS n_trials, count(value) AS n_values, count(DISTINCT line) AS n_lines,
+    count(DISTINCT line) FILTER (
+        line NOT IN (SELECT line FROM phenotypes SEMI JOIN earlier USING (cycle) WHERE line IS NOT NULL)
+    ) AS n_new_lines,
+    (
+        SELECT count(DISTINCT line) FROM samples
+        ANTI JOIN (FROM samples SEMI JOIN earlier USING (cycle) WHERE excluded_reason IS NULL) USING (line)
+        WHERE cycle = $cycle AND excluded_reason IS NULL
+    ) AS n_genotyped
+FROM phenotypes WHERE cycle = $cycle AND value IS NOT NULL
+
+-- name: overview_moves
+WITH moves AS (
+    SELECT *, least(20, ceil(count(*) OVER (PARTITION BY trait) / 5))::BIGINT AS n_top,
+        row_number() OVER (PARTITION BY trait ORDER BY if(better = 'lower', gebv, -gebv), line) AS place,
+        row_number() OVER (PARTITION BY trait ORDER BY if(better = 'lower', previous_gebv, -previous_gebv), line) AS previous_place
+    FROM prediction_changes LEFT JOIN traits USING (trait) WHERE cycle = $cycle
+), trained AS (
+    SELECT cycle, trait, any_value(model_version) AS model_version, count(*) FILTER (in_training) AS n_trained
+    FROM predictions JOIN cycles USING (cycle) WHERE cycle_number - (SELECT cycle_number FROM shown) IN (-1, 0) GROUP BY ALL
+)
+SELECT m.trait, n_top, if(better IS NULL, 'highest', 'best') AS top, corr(gebv, previous_gebv) AS correlation,
+    count(*) FILTER (greatest(place, previous_place) <= n_top) AS n_stayed,
+    a.model_version <> b.model_version AS retrained, a.n_trained AS n_after, b.n_trained AS n_before
+FROM moves m JOIN trained a USING (cycle, trait) JOIN trained b ON b.cycle = previous_cycle AND b.trait = m.trait
+GROUP BY ALL ORDER BY m.trait
+
+-- name: overview_attention
+SELECT 'bad' AS light, 'The last run stopped, so these results lack the newest files' AS title,
+    string_agg(message, ' ' ORDER BY message) AS text, '' AS subject, 'quality' AS section
+FROM checks WHERE NOT passed AND severity = 'error' HAVING count(*) > 0
+UNION ALL (
+    SELECT 'bad', 'Trial set aside', string_agg(DISTINCT excluded_reason, '; '),
+        trial || ', ' || string_agg(trait, ', ' ORDER BY trait), 'trials'
+    FROM trials WHERE cycle = $cycle AND excluded_reason IS NOT NULL GROUP BY trial ORDER BY trial
+) UNION ALL (
+    SELECT 'fair', format('{:,} with plots but no usable genotype', count(*)),
+        'Their plots cannot train the model. If names are only spelt differently, `gsplatform names` suggests partners.',
+        'lines', 'quality'
+    FROM lines SEMI JOIN (FROM phenotypes SEMI JOIN so_far USING (cycle)) USING (line)
+    WHERE NOT genotyped AND EXISTS (FROM samples) HAVING count(*) > 0
+) UNION ALL (
+    SELECT 'fair', regexp_extract(any_value(message ORDER BY trait), '^(.*?)(: |\. |\.$|$)', 1), any_value(message ORDER BY trait),
+        coalesce(string_agg(DISTINCT trait, ', ' ORDER BY trait), ''), 'quality'
+    FROM checks WHERE cycle = $cycle AND NOT passed AND severity <> 'error'
+        -- The findings below say the same, with each case.
+        AND name NOT IN ('plausible_values', 'call_rate', 'repeat_samples')
+    GROUP BY asset, name ORDER BY asset, name
+) UNION ALL (
+    SELECT if(severity = 'warning' OR topic IN ('gross value', 'out of range'), 'fair', 'unknown'),
+        format('{:,} {}{}{}', count(*), kind, if(count(*) = 1, '', 's'), if(severity = 'excluded', ' set aside', '')),
+        first(
+            format('{}: {}.', concat_ws(', ', subject, trait, source_file, 'row ' || source_row), reason)
+            ORDER BY -abs(value), subject, trait, reason
+        ).concat(if(count(*) > 1, ' The others are under Data quality.', '')),
+        topic, 'quality'
+    FROM findings_so_far
+    WHERE severity <> 'note' AND coalesce(cycle, $cycle) = $cycle AND topic NOT IN ('trial set aside', 'no value')
+    GROUP BY severity, kind, topic ORDER BY severity DESC, topic
+) UNION ALL (
+    SELECT 'unknown', 'Is higher or lower better?',
+        'Until the settings have better = "higher" or "lower" under the trait, lines are listed from the highest down.',
+        string_agg(trait, ', ' ORDER BY trait), 'candidates'
+    FROM (SELECT DISTINCT trait FROM models WHERE cycle = $cycle) LEFT JOIN traits USING (trait)
+    WHERE better IS NULL HAVING count(*) > 0
+)
