@@ -77,7 +77,7 @@ class Cohorts:
         for number, (name, members) in enumerate(self.members.items(), 1):
             own, counts = self._groups[name], self.counts[name]
             training = self._group(self._all_trained - self._trained[name], self._training & ~members)
-            sizes = {"cohort_number": number, "n_lines": members.sum(), "n_candidates": self._candidate[members].sum()}
+            sizes = {"cohort_number": number, "n_lines": members.sum(), "n_untested": self._candidate[members].sum()}
             diversity = {
                 "heterozygosity": ratio(counts.sums[3].sum(), counts.sums[0].sum()),
                 "gene_diversity": ratio(2 * counts.frequency @ (1 - counts.frequency), counts.called.sum()),
@@ -108,7 +108,7 @@ class Cohorts:
                 variation = counts.variance + np.square(shift)
                 unseen = ratio(variation[~trained.varies()].sum(), variation.sum())
                 found = self._group(counts, candidates).against(training)
-                rows.append({"cohort": name, "n_candidates": candidates.sum(), **found, "unseen_share": unseen})
+                rows.append({"cohort": name, "n_untested": candidates.sum(), **found, "unseen_share": unseen})
         return pd.DataFrame(rows)
 
     def decay(self) -> pd.DataFrame:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -65,7 +65,7 @@ class AlleleCounts:
         return ratio((among & self.called & ~self.varies()).sum(), (among & self.called).sum())
 
 
-def ratio(top: float, bottom: float) -> float:
+def ratio(top: Any, bottom: Any) -> float:
     """Divide, or return NaN if there is nothing to divide by."""
     return float(top / bottom) if bottom > 0 else np.nan
 

@@ -50,7 +50,9 @@ def marker_pairs(ordered: pd.DataFrame, most: int, *, adjacent: bool) -> pd.Data
     return pd.DataFrame(found | {"chromosome": ordered["chromosome"].array[first]})
 
 
-def correlations(calls: AnyArray, first: IntArray, second: IntArray, ploidy: int, min_maf: float = MIN_MAF) -> FloatArray:
+def correlations(
+    calls: AnyArray, first: IntArray, second: IntArray, ploidy: int, min_maf: float = MIN_MAF
+) -> FloatArray:
     """Return r between the dosages of pairs of columns, over the lines that have both calls, as PLINK does.
 
     It is NaN where fewer than ten lines have both, or where either minor allele is rarer than `min_maf` in them.

@@ -20,7 +20,7 @@ def parent_shares(pedigree: pd.DataFrame, groups: pd.Series, known: Collection[s
     """
     links = pedigree.melt("line", ["parent1", "parent2"], value_name="parent")[["line", "parent"]].dropna()
     waiting = pd.DataFrame({"cohort": groups.array, "line": groups.index, "contribution": 1.0})
-    settled = []
+    settled: list[pd.DataFrame] = []
     while not settled or len(waiting):
         shares = waiting.merge(links, on="line").groupby(["cohort", "parent"], as_index=False)["contribution"].sum()
         shares["contribution"] /= 2

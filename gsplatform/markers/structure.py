@@ -21,7 +21,7 @@ MOST_MARKERS = 3000
 COMPONENTS = 10
 MOST_CLUSTERS = 8
 LINES_IN_CLUSTER = 5
-STARTS = 4
+STARTS = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,7 +84,7 @@ def _cluster_centres(scores: FloatArray, clusters: int | None, most: int) -> Flo
 def _k_means(scores: FloatArray, count: int) -> FloatArray:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "One of the clusters is empty")
-        starts = [kmeans2(scores, count, iter=25, minit="++", rng=seed)[0] for seed in range(STARTS)]
+        starts = [kmeans2(scores, count, iter=15, minit="++", rng=seed)[0] for seed in range(STARTS)]
     centres = min(starts, key=lambda each: round(float(np.square(vq(scores, each)[1]).sum()), 6))
     sizes = np.bincount(vq(scores, centres)[0], minlength=count)
     return centres[np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]]

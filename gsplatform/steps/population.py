@@ -69,6 +69,7 @@ def _lines(work: Work, names: pd.Index, facts: pd.DataFrame, traits: Mapping[str
     if len(sizes := cohort.value_counts().sort_index()) > MOST_COHORTS:
         cohort = cohort.where(cohort.isin(sizes.nlargest(MOST_COHORTS - 1).index), POOLED)
     entered = first.fillna(np.inf).groupby(cohort).min()
+    entered[entered.index.str.fullmatch("(?i)founders?|parents?")] = -1
     order = sorted(natsorted(entered.index), key=lambda name: (name == UNTESTED, entered[name]))
     trained = names.isin({line for each in traits.values() for line in each.model.table("training")["line"]})
     return pd.DataFrame(
@@ -106,7 +107,7 @@ def _compute(
     }
     if traits:
         trends = [_trend(cohorts, labels, each).assign(of_trait=trait) for trait, each in traits.items()]
-        tables["cohort_traits"] = pd.concat(trends, ignore_index=True)
+        tables["trends"] = pd.concat(trends, ignore_index=True)
     return Output({name: table for name, table in tables.items() if len(table)}, checks=_warnings(tables["drift"]))
 
 
@@ -117,8 +118,7 @@ def _trend(cohorts: Cohorts, labels: pd.Series, trait: _Trait) -> pd.DataFrame:
         n_lines=("line", "size"), gebv_variance=("gebv", "var"), **means
     )
     markers = trait.model.table("markers").query("excluded_reason.isna()").set_index("marker")
-    # A ridge estimate's standard error grows with the marker's standard deviation, so this ranks like a test.
-    evidence = markers["effect"].abs() / np.sqrt(markers["dosage_variance"])
+    evidence = markers["effect"].abs().round(12)
     names, ploidy = cohorts.genotypes.markers, cohorts.genotypes.ploidy
     associated = names.isin(evidence[evidence > 0].nlargest(int(np.ceil(ASSOCIATED_SHARE * len(markers)))).index)
     scales = (markers["centre"] * (1 - markers["centre"] / ploidy)).reindex(names).fillna(0).to_numpy()
@@ -133,7 +133,7 @@ def _trend(cohorts: Cohorts, labels: pd.Series, trait: _Trait) -> pd.DataFrame:
 
 
 def _warnings(drift: pd.DataFrame) -> list[Check]:
-    if drift.empty or (enough := drift[drift["n_candidates"] >= FEWEST_CANDIDATES]).empty:
+    if drift.empty or (enough := drift[drift["n_untested"] >= FEWEST_CANDIDATES]).empty:
         return []
     return run_suite("population", enough.set_index("cohort " + enough["cohort"]), **LIMITS)
 

@@ -18,4 +18,4 @@ INSERT INTO parent_contributions BY NAME SELECT * EXCLUDE (trait, version) FROM 
 
 -- The step has no trait of its own, so the stored table names it otherwise.
 INSERT INTO cohort_traits BY NAME
-SELECT * EXCLUDE (trait, version, of_trait), of_trait AS trait FROM "population.cohort_traits";
+SELECT * EXCLUDE (trait, version, of_trait), of_trait AS trait FROM "population.trends";
