@@ -3,7 +3,10 @@
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime, time
 from importlib.resources import files
+from itertools import dropwhile, takewhile
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +15,7 @@ import duckdb
 from gsplatform.errors import InputError
 from gsplatform.store import journal
 from gsplatform.store.files import identify
-from gsplatform.store.store import Store
+from gsplatform.store.store import Snapshot, Store
 
 OFFLINE: dict[str, Any] = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
 STATE_MACRO = "warehouse_state"
@@ -58,20 +61,52 @@ def is_up_to_date(store: Store) -> bool:
     return connection is not None
 
 
+@dataclass(frozen=True)
+class Moment:
+    """What was known at some time."""
+
+    history: list[Snapshot]
+    """The snapshot in use, and then those before it."""
+    entries: list[dict[str, Any]]
+    failure: dict[str, Any] | None = None
+
+
+def moment_of(store: Store, as_of: str) -> Moment:
+    """Return what was known when a decision was recorded, at a time, or at the end of a day. Times are in UTC."""
+    entries = journal.entries(store)
+    if decision := journal.decision_entry(store, as_of):
+        known = [entry for entry in entries if entry["number"] <= decision["number"]]
+        return Moment(list(store.history(decision["snapshot"])), known)
+    try:
+        when = datetime.fromisoformat(as_of)
+    except ValueError:
+        raise InputError(
+            f'"{as_of}" is neither the name of a decision nor a date such as 2024-03-01 or 2024-03-01T14:00.'
+        ) from None
+    when = datetime.combine(when, time.max) if len(as_of) <= len("2024-03-01") else when
+    when = when.replace(tzinfo=when.tzinfo or UTC)
+    history = store.history(store.pointer()["snapshot"])
+    if not (published := list(dropwhile(lambda each: datetime.fromisoformat(each.published_at) > when, history))):
+        raise InputError(f"Nothing was published by {as_of}. The table snapshots has the dates.")
+    return Moment(published, list(takewhile(lambda entry: datetime.fromisoformat(entry["time"]) <= when, entries)))
+
+
 @contextmanager
-def read_only(store: Store) -> Iterator[duckdb.DuckDBPyConnection]:
-    """Connect to the current results. A warehouse that is gone, old or locked is rebuilt outside the programme."""
+def read_only(store: Store, as_of: str | Moment | None = None) -> Iterator[duckdb.DuckDBPyConnection]:
+    """Connect to the current results, or to those of a date or a decision.
+
+    A warehouse that is gone, old or locked is rebuilt outside the programme.
+    """
     pointer = store.pointer()
-    if not any(pointer.values()):
+    if not (as_of or any(pointer.values())):
         raise InputError("There are no results yet. Run `gsplatform run` first.")
-    state = warehouse_state(store, pointer)
     with ExitStack() as stack:
-        connection = _open(warehouse_path(store), state)
+        connection = _open(warehouse_path(store), warehouse_state(store, pointer)) if as_of is None else None
         if connection is None:
             from gsplatform.store.warehouse import build_warehouse
 
             path = Path(stack.enter_context(tempfile.TemporaryDirectory()), "warehouse.duckdb")
-            build_warehouse(store, pointer, path)
+            build_warehouse(store, path, moment_of(store, as_of) if isinstance(as_of, str) else as_of)
             connection = duckdb.connect(path, read_only=True, config=OFFLINE)
         stack.callback(connection.close)
         # A read-only connection could still read and write other files.
@@ -83,9 +118,11 @@ def read_only(store: Store) -> Iterator[duckdb.DuckDBPyConnection]:
 
 
 @contextmanager
-def query(store: Store, sql: str, parameters: Sequence[object] = ()) -> Iterator[duckdb.DuckDBPyConnection]:
+def query(
+    store: Store, sql: str, parameters: Sequence[object] = (), as_of: str | None = None
+) -> Iterator[duckdb.DuckDBPyConnection]:
     """Run one statement that only reads, and lend the connection that holds its result."""
-    with read_only(store) as connection:
+    with read_only(store, as_of) as connection:
         try:
             statements = connection.extract_statements(sql)
             if len(statements) != 1 or statements[0].type != duckdb.StatementType.SELECT:

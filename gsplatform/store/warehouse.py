@@ -9,17 +9,18 @@ from typing import Any
 import duckdb
 import pyarrow as pa
 
+from gsplatform.inputs.settings import SETTINGS_FILE, read_settings
+from gsplatform.inputs.text import Source
 from gsplatform.store import journal
 from gsplatform.store.files import commit, identify, scratch
 from gsplatform.store.located import Locator
-from gsplatform.store.query import OFFLINE, STATE_MACRO, layout, warehouse_path, warehouse_state
+from gsplatform.store.query import OFFLINE, STATE_MACRO, Moment, layout, warehouse_path, warehouse_state
 from gsplatform.store.store import Snapshot, Store, VersionRef
 from gsplatform.store.versions import Version
-from gsplatform.tables import TableSchema, columns, tables
+from gsplatform.tables import TableSchema, columns, tables, views
 
 # Without this, DuckDB 2 writes files that 1.x clients refuse.
 OLDEST_CLIENT = {"storage_compatibility_version": "v1.0.0"}
-ANALYSIS_EVENT = "analysis"
 Labelled = tuple[dict[str, Any], Version]
 
 
@@ -27,7 +28,7 @@ def refresh_warehouse(store: Store) -> bool:
     """Replace the warehouse. Return False if a reader prevents that, as on Windows."""
     target = warehouse_path(store)
     with scratch(store.programme) as temporary:
-        build_warehouse(store, store.pointer(), temporary)
+        build_warehouse(store, temporary)
         try:
             # A log left by a client that wrote to the old file must not be replayed on the new one.
             target.with_name(target.name + ".wal").unlink(missing_ok=True)
@@ -37,33 +38,33 @@ def refresh_warehouse(store: Store) -> bool:
     return True
 
 
-def build_warehouse(store: Store, pointer: dict[str, Any], path: Path) -> None:
-    """Write the warehouse for a state of the store to a new file."""
-    # Taken first, so that an entry which the journal gains meanwhile leaves this warehouse out of date.
-    state = warehouse_state(store, pointer)
+def build_warehouse(store: Store, path: Path, moment: Moment | None = None) -> None:
+    """Write the warehouse to a new file, for the store as it is or as it was."""
+    state = "past"
+    if moment is None:
+        pointer = store.pointer()
+        # Taken first, so that an entry which the journal gains meanwhile leaves this warehouse out of date.
+        state = warehouse_state(store, pointer)
+        moment = Moment(list(store.history(pointer["snapshot"])), journal.entries(store), pointer["failure"])
     with duckdb.connect(path, config={**OFFLINE, **OLDEST_CLIENT}) as connection:
         connection.begin()
         for table in tables().values():
             _create(connection, table)
-        history = list(store.history(pointer["snapshot"]))
-        if history:
-            _fill(connection, store, history)
-        if pointer["failure"]:
-            _insert(connection, "checks", pointer["failure"]["checks"])
-        connection.execute(f"CREATE MACRO {STATE_MACRO}() AS {_quoted(state)}")
+        _insert(connection, "journal", [_journal_row(entry) for entry in moment.entries])
+        if moment.history:
+            _fill(connection, store, moment)
+            for view in views().values():
+                connection.execute(view.comments)
+        if moment.failure:
+            _insert(connection, "checks", moment.failure["checks"])
+        connection.execute(f"CREATE MACRO {STATE_MACRO}() AS '{state}'")
         connection.commit()
-
-
-def _quoted(text: str) -> str:
-    return "'" + text.replace("'", "''") + "'"
 
 
 def _create(connection: duckdb.DuckDBPyConnection, table: TableSchema) -> None:
     definitions = [f'"{each.name}" {each.sql_type}' + " NOT NULL" * (each.name in table.key) for each in table.columns]
     connection.execute(f"CREATE TABLE {table.name} ({', '.join(definitions)})")
-    connection.execute(f"COMMENT ON TABLE {table.name} IS {_quoted(table.meaning)}")
-    for column in table.columns:
-        connection.execute(f'COMMENT ON COLUMN {table.name}."{column.name}" IS {_quoted(column.description)}')
+    connection.execute(table.comments)
 
 
 def _insert(connection: duckdb.DuckDBPyConnection, table: str, rows: list[dict[str, Any]]) -> None:
@@ -72,8 +73,8 @@ def _insert(connection: duckdb.DuckDBPyConnection, table: str, rows: list[dict[s
         connection.execute(f"INSERT INTO {table} BY NAME SELECT * FROM new_rows")
 
 
-def _fill(connection: duckdb.DuckDBPyConnection, store: Store, history: list[Snapshot]) -> None:
-    current = history[0]
+def _fill(connection: duckdb.DuckDBPyConnection, store: Store, moment: Moment) -> None:
+    history, current = moment.history, moment.history[0]
     intake = Version(store, current.intake)
     used = [(result.cycle, ref, Version(store, ref.id)) for result in current.results for ref in result.versions]
     locator = Locator(intake)
@@ -83,13 +84,21 @@ def _fill(connection: duckdb.DuckDBPyConnection, store: Store, history: list[Sna
     )
     _insert(connection, "files", [{"source_file": name, "sha256": sha} for name, sha in intake.facts["files"].items()])
     _insert(connection, "snapshots", [_publication(each) | {"is_current": each is current} for each in history])
+    settings = read_settings(Source(store.raw(intake.facts["files"][SETTINGS_FILE]), SETTINGS_FILE))
+    traits = [{"trait": name, **each.model_dump(include={"unit", "better"})} for name, each in settings.traits.items()]
+    _insert(connection, "traits", traits)
     _insert(connection, "lineage", [row for each in used for row in _edges(*each)])
 
     by_asset: dict[str, list[Labelled]] = {"intake": [({}, intake)], **_issued(store, history)}
     by_asset |= {step: [({}, Version(store, version))] for step, version in current.overall.items()}
     for cycle, ref, version in used:
         by_asset.setdefault(ref.asset, []).append(({"cycle": cycle, "trait": ref.trait, "version": ref.id}, version))
-    asked = {entry["version"]: entry for entry in journal.entries(store, ANALYSIS_EVENT)}
+    decided = [entry for entry in moment.entries if entry["event"] == journal.DECISION_EVENT]
+    _insert(connection, "decisions", [_decision(entry) for entry in decided])
+    for entry in decided:
+        stored = [({"decision": entry["decision"]}, Version(store, entry[key])) for key in ("version", "basis")]
+        by_asset.setdefault("decision", []).extend(stored)
+    asked = {entry["version"]: entry for entry in moment.entries if entry.get("analysis", "select") != "select"}
     _insert(connection, "analyses", [_request(store, entry) for entry in asked.values()])
     for entry in asked.values():
         labels = {"cycle": entry["cycle"], "version": entry["version"]}
@@ -109,6 +118,16 @@ def _fill(connection: duckdb.DuckDBPyConnection, store: Store, history: list[Sna
 
 def _publication(snapshot: Snapshot) -> dict[str, Any]:
     return {"snapshot": snapshot.id, "published_at": snapshot.published_at.removesuffix("+00:00")}
+
+
+def _journal_row(entry: dict[str, Any]) -> dict[str, Any]:
+    named = {"entry_number": entry["number"], "event": entry["event"], "login": entry["user"]}
+    return named | {"recorded_at": entry["time"].removesuffix("+00:00"), "entry": json.dumps(entry)}
+
+
+def _decision(entry: dict[str, Any]) -> dict[str, Any]:
+    names = {column.name for column in tables()["decisions"].columns}
+    return {name: entry[name] for name in names & entry.keys()} | {"decided_at": entry["time"].removesuffix("+00:00")}
 
 
 def _request(store: Store, entry: dict[str, Any]) -> dict[str, Any]:
