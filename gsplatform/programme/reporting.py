@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from gsplatform.programme.folder import Folder
@@ -19,3 +20,9 @@ class Reporting(Folder):
         """Run one statement that only reads. Each ? in it takes one of the parameters."""
         with query(self.store, statement, parameters) as result:
             return result.df()
+
+    def report(self, *, cycle: str | None = None, decision: str | None = None) -> Path:
+        """Write the HTML report of a cycle, by default the newest, or of a decision, and return its path."""
+        from gsplatform.report.page import write_report
+
+        return write_report(self.store, cycle, decision)
