@@ -1,41 +1,50 @@
-"""Forward validation: last cycle's model against this cycle's new lines."""
-
-from dataclasses import asdict
+"""Forward validation: the model that was in use last cycle against this cycle's new lines."""
 
 import pandas as pd
 
 from gsplatform.steps.checking import run_suite
-from gsplatform.steps.stored import load_model, predictable, targeted, with_blues
+from gsplatform.steps.families import line_facts, with_heritability
+from gsplatform.steps.in_use import model_in_use, trials_in_use
+from gsplatform.steps.stored import predictable, with_blues
 from gsplatform.steps.work import Recipe, Step, Work
+from gsplatform.store.digests import frame_digest
 from gsplatform.store.versions import Output
-from gsplatform.validation.forward import score_within_trials
+from gsplatform.validation.scores import prediction_errors, score
+
+PAIRS = ["trial", "line", "gebv", "predicted", "reliability", "blue"]
 
 
 def _recipe(work: Work, trait: str) -> Recipe | None:
-    trials, models = work.get("trial_blues", trait), work.before("models", trait)
-    last = work.earlier[-1].cycle if work.earlier else None
-    if last not in models or not models[last].has("models") or not trials.has("trial_blues"):
+    previous, trials = work.previous(), trials_in_use(work, trait)
+    in_use = model_in_use(previous, trait) if previous else None
+    if in_use is None or trials is None or work.cycle not in trials.by_cycle:
         return None
-    stored, genotypes, earlier = (models[last], work.get("genotypes"), with_blues(work.before("trial_blues", trait)))
+    stored, genotypes, earlier = in_use.version, work.get("genotypes"), with_blues(work.before("trial_blues", trait))
+    blues = trials.blues(stored.manifest["settings"]["target"])
+    blues = blues[blues["cycle"] == work.cycle]
+    blues = blues.assign(family=line_facts(work.intake)["family"].reindex(blues["line"]).array)
 
     def compute() -> Output:
         tested = pd.concat([version.table("trial_blues")["line"] for version in earlier.values()])
-        blues = targeted(work.cycle, trials, stored.manifest["settings"]["target"])
-        blues = blues[~blues["line"].isin(tested) & ~blues["is_check"].groupby(blues["line"]).transform("any")]
+        is_new = ~blues["line"].isin(tested) & ~blues["is_check"].groupby(blues["line"]).transform("any")
         # The new lines may have been genotyped only in this cycle, so last cycle's predictions would not do.
-        model, typed = load_model(stored, work.before("genotypes")[last]), genotypes.genotypes()
-        new, _ = predictable(model, typed.take(typed.lines.isin(blues["line"])), stored)
-        facts = trials.table("trials").set_index("trial")
-        heritability = facts["heritability"].mask(facts["heritability_borrowed"].fillna(True))
-        pairs = blues.merge(model.values(new), on="line")
-        score = score_within_trials(pairs.assign(value=pairs["blue"], heritability=pairs["trial"].map(heritability)))
-        if score is None:
+        model, typed = in_use.load(), genotypes.genotypes()
+        grown, _ = predictable(model, typed.take(typed.lines.isin(blues["line"])), stored)
+        if not grown.lines.isin(blues["line"][is_new]).any():
             return Output()
-        table = pd.DataFrame([asdict(score)], [trait]).assign(scheme="forward", model_version=stored.id)
-        return Output({"validation": table}, checks=run_suite("validation", table))
+        rows = with_heritability(blues, trials).assign(observed=blues["blue"], is_new=is_new)
+        rows = rows.merge(model.predict(grown), on="line")
+        rows["prediction_error"] = prediction_errors(rows, rows["line"].isin(model.training_lines))
+        pairs = rows[rows["is_new"]]
+        if (scores := score(pairs)) is None:
+            return Output()
+        table = pd.DataFrame([scores], [trait]).assign(scheme="forward", model_version=stored.id)
+        tables = {"validation": table, "forward_predictions": pairs[PAIRS].assign(model_version=stored.id)}
+        return Output(tables, checks=run_suite("validation", table))
 
-    inputs = [stored, genotypes, trials, *earlier.values()]
-    return Recipe(compute, values=[stored.id, *(each.digest for each in inputs)], inputs=inputs)
+    inputs = [stored, genotypes, trials.by_cycle[work.cycle], *earlier.values()]
+    scored = frame_digest(blues[["trial", "line", "family"]])
+    return Recipe(compute, values=[stored.id, scored, *(each.digest for each in inputs)], inputs=inputs)
 
 
-STEP = Step("validation", "1", "traits measured", _recipe)
+STEP = Step("validation", "2", "traits measured", _recipe)
