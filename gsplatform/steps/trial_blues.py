@@ -33,9 +33,7 @@ def _compute(plots: pd.DataFrame, earlier: list[Version], settings: Trials, scal
     first_reasons = plots.groupby("trial")["excluded_reason"].first()
     plots = plots[plots["excluded_reason"].isna()].set_index("record")
     shares = [share for version in earlier for share in version.facts["genetic_shares"]]
-    values = scale.forward(plots["value"].to_numpy())
-    options = TrialOptions(settings.spatial, settings.outlier_limit, settings.adjustment)
-    analyses, excluded = _analyse(plots.assign(value=values, se=plots["se"] / scale.slope(values)), options, shares)
+    analyses, excluded = analyse_plots(plots, settings, scale, shares)
     excluded |= first_reasons.drop(plots["trial"].unique()).to_dict()
     for trial, analysis in analyses.items():
         if not analysis.borrowed and analysis.heritability < settings.min_heritability:
@@ -61,10 +59,13 @@ def _compute(plots: pd.DataFrame, earlier: list[Version], settings: Trials, scal
     return Output(tables, {trial: each.loadings for trial, each in used.items()}, facts=facts, checks=checks)
 
 
-def _analyse(
-    plots: pd.DataFrame, options: TrialOptions, shares: list[float]
+def analyse_plots(
+    plots: pd.DataFrame, settings: Trials, scale: Scale, shares: list[float]
 ) -> tuple[dict[str, TrialAnalysis], dict[str, str]]:
     """Analyse the replicated trials, and then the others with the share of error that those showed."""
+    values = scale.forward(plots["value"].to_numpy())
+    plots = plots.assign(value=values, se=plots["se"] / scale.slope(values))
+    options = TrialOptions(settings.spatial, settings.outlier_limit, settings.adjustment)
     analyses: dict[str, TrialAnalysis] = {}
     excluded = {}
     replicated = {trial: shows_own_error(rows) for trial, rows in plots.groupby("trial")}

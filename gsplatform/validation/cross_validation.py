@@ -1,7 +1,7 @@
 """Validate models on genotypes and values that are in memory."""
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,14 +9,14 @@ import pandas as pd
 
 from gsplatform.errors import InputError, some_of
 from gsplatform.markers.genotypes import Genotypes
-from gsplatform.models.fitting import FEWEST_TRAINING_LINES, Values, as_observations, options_of
+from gsplatform.models.fitting import FEWEST_TRAINING_LINES, Values, as_observations
 from gsplatform.trials.observations import Observations
 from gsplatform.validation.hiding import permuted
 from gsplatform.validation.results import Validation, validate
-from gsplatform.validation.rivals import with_training_sets
+from gsplatform.validation.rivals import named_rivals, with_training_sets
 from gsplatform.validation.scores import Better, Selection
 from gsplatform.validation.splits import NamedSet, Scheme, SchemeName, labels_by_record
-from gsplatform.validation.study import Rival, Study
+from gsplatform.validation.study import Study
 
 
 def cross_validate(
@@ -58,7 +58,7 @@ def cross_validate(
     name = scheme or ("folds" if test is None else "sets")
     plan = Scheme(name, folds, repeats, seed, holdout, train, test, reverse, keep_lines)
     selection = Selection(better, selected, discarded)
-    rivals = with_training_sets(_rivals(model, options, seed), policies, training_sizes, marker_counts)
+    rivals = with_training_sets(named_rivals(model, options, seed), policies, training_sizes, marker_counts)
     observations = _matched(genotypes, values, warn=pedigree is None)
     records = observations.records
     for column, what, labels in (("family", "families", families), ("cohort", "cohorts", cohorts)):
@@ -92,26 +92,3 @@ def _matched(genotypes: Genotypes, values: Values, *, warn: bool) -> Observation
     if len(unmatched) and warn and not isinstance(values, Observations):
         warnings.warn(f"Left out, with a value but no genotype: {some_of(unmatched)}.", stacklevel=3)
     return observations
-
-
-def _rivals(model: Any, shared: Mapping[str, Any], seed: int) -> dict[str, Rival]:
-    def rival(each: Any) -> Rival:
-        options = {**shared, **(each if isinstance(each, Mapping) else {"model": each})}
-        chosen, measured = options.pop("model", "auto"), options.pop("measured", False)
-        given = options.pop("secondary", None)
-        secondary = {} if given is None else {str(name): as_observations(each) for name, each in given.items()}
-        if isinstance(chosen, str):
-            options = {"seed": seed} | options
-            options_of(chosen, {name: each for name, each in options.items() if name != "imputation"})
-        return Rival(chosen, options, secondary=secondary, measured=measured)
-
-    if isinstance(model, Mapping):
-        rivals = {str(label): rival(each) for label, each in model.items()}
-    else:
-        listed = [rival(each) for each in (model if isinstance(model, list | tuple) else [model])]
-        rivals = {each.method: each for each in listed}
-        if len(rivals) < len(listed):
-            raise InputError("Two of the models have the same name. Give them as a dict, with a label for each.")
-    if not rivals:
-        raise InputError("Name at least one model.")
-    return rivals

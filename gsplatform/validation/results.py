@@ -9,6 +9,7 @@ import pandas as pd
 
 from gsplatform.errors import InputError, some_of
 from gsplatform.models.fitting import FEWEST_TRAINING_LINES
+from gsplatform.trials.policy import parents_in
 from gsplatform.validation.comparison import compare, lsd_groups
 from gsplatform.validation.scores import FEWEST_LINES, Ability, Selection, ability, score
 from gsplatform.validation.splits import Scheme, Split, sharing
@@ -24,6 +25,11 @@ def validate(
     study: Study, scheme: Scheme, rivals: Mapping[str, Rival], selection: Selection, progress: Progress | None = None
 ) -> "Validation":
     """Score every rival on the records that all of them could predict."""
+    for rival in rivals.values():
+        if rival.policy.trials:
+            study.records.matching({"trial": rival.policy.trials})
+        if rival.policy.parents != "as others" and not parents_in(study.pedigree):
+            raise InputError("Training with or without parents needs a pedigree, and there is none.")
     splits, found = scheme.splits(study.records), dict[str, list[Predicted | None]]()
     for name, rival in rivals.items():
         found[name] = study.predict_at_once(rival, splits) or []

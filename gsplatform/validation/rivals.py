@@ -9,12 +9,48 @@ import numpy as np
 from pydantic import ValidationError
 
 from gsplatform.errors import InputError
-from gsplatform.models.fitting import FEWEST_TRAINING_LINES
+from gsplatform.models.fitting import FEWEST_TRAINING_LINES, as_observations, options_of
 from gsplatform.trials.policy import TrainingPolicy
 from gsplatform.validation.study import Rival
 
 MOST_RIVALS = 60
 POLICY_FORMS = "all, base, last N, trials A,B, with parents or without parents, or several of those joined by +"
+
+
+def labelled(models: Any) -> dict[str, dict[str, Any]]:
+    """Take a model; a list of them; or a dict from labels to models, or to dicts of `model` and its own options."""
+
+    def options(each: Any) -> dict[str, Any]:
+        return dict(each) if isinstance(each, Mapping) else {"model": each}
+
+    if isinstance(models, Mapping):
+        if "model" in models:
+            raise InputError('A dict of models goes from labels to models, as in {"mine": {"model": "gblup"}}.')
+        return {str(label): options(each) for label, each in models.items()}
+    listed = [options(each) for each in (models if isinstance(models, list | tuple) else [models])]
+    found = {Rival(each.get("model", "auto")).method: each for each in listed}
+    if len(found) < len(listed):
+        raise InputError("Two of the models have the same name. Give them as a dict, with a label for each.")
+    return found
+
+
+def named_rivals(models: Any, shared: Mapping[str, Any], seed: int) -> dict[str, Rival]:
+    """Make a rival of each model, and check its options before any is fitted."""
+    rivals = {}
+    for label, own in labelled(models).items():
+        options = {**shared, **own}
+        model, measured = options.pop("model", "auto"), options.pop("measured", False)
+        given = options.pop("secondary", None)
+        secondary = {} if given is None else {str(name): as_observations(each) for name, each in given.items()}
+        if isinstance(model, str):
+            options = {"seed": seed} | options
+            options_of(model, {name: each for name, each in options.items() if name != "imputation"})
+        rivals[label] = Rival(model, options, secondary=secondary, measured=measured)
+    if not rivals:
+        raise InputError("Name at least one model.")
+    if any(each.measured for each in rivals.values()) and not any(each.secondary for each in rivals.values()):
+        raise InputError("`measured` is about secondary traits, and none was named.")
+    return rivals
 
 
 def varied(rivals: Mapping[str, Rival], setting: str, choices: Mapping[str, Any]) -> dict[str, Rival]:

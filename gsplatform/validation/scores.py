@@ -126,14 +126,14 @@ def score(
 ) -> dict[str, float] | None:
     """Return every score, or None if there is too little to score. One that cannot be known is NaN.
 
-    Some need a further column: family; heritability (of the observed values, NaN where borrowed); reliability;
+    Some need a further column: family; heritability (of the observed values, NaN where borrowed); reliability; pev;
     prediction_error (predicted less observed, at the level of the trial).
     """
     if (overall := ability(pairs, by, sharing=sharing)) is None:
         return None
     observed = pairs["observed"].groupby(cells_of(pairs, by))
     pairs = pairs[(observed.transform("size") >= FEWEST_LINES) & (observed.transform("nunique") > 1)]
-    absent = [name for name in ("family", "heritability", "reliability", "prediction_error") if name not in pairs]
+    absent = [name for name in ("family", "heritability", "prediction_error") if name not in pairs]
     pairs = pairs.assign(**dict.fromkeys(absent, np.nan))
     cells = cells_of(pairs, by)
     x, y = _deviations(pairs["gebv"], cells), _deviations(pairs["observed"], cells)
@@ -154,8 +154,10 @@ def score(
         "bias": pairs["prediction_error"].mean(),
         "calibration_slope": x @ y / (x @ x) if x.any() else np.nan,
     }
-    if pairs["reliability"].notna().any():
+    if "reliability" in pairs:
         found["stated_accuracy"] = np.sqrt(pairs["reliability"].mean())
+    if "pev" in pairs:
+        found["expected_accuracy"] = np.sqrt(x @ x / (x @ x + pairs["pev"].sum())) if x.any() else 0.0
     return found | (_decisions(x, y, pairs["heritability"].to_numpy(float), cells, selection) if selection else {})
 
 

@@ -121,7 +121,8 @@ class Study:
         if rival.observations:
             kept = is_among(table, self.records.table[kept], ["line", "cycle", "trial"])
         if kept.any():
-            kept[kept] = rival.policy.keeps(table[kept], parents_in(self.pedigree))
+            wants_parents = rival.policy.parents != "as others"
+            kept[kept] = rival.policy.keeps(table[kept], self._parents(split) if wants_parents else ())
         if rival.training_size:
             # Checks come first, since they link the trials. A smaller set lies within each larger one.
             checks = table[kept & table["line"].isin(self.genotypes.lines)].groupby("line")["is_check"].any()
@@ -129,6 +130,11 @@ class Study:
             left_out = checks.index[np.lexsort([places, ~checks.to_numpy()])[rival.training_size :]]
             kept &= ~table["line"].isin(left_out).to_numpy()
         return without(source, ~kept)
+
+    def _parents(self, split: Split) -> set[str]:
+        """Return the parents, but not those of lines that are first grown after the split."""
+        later = self.records.table["line"][~self.records.of_lines(split.train | split.test)]
+        return parents_in(None if self.pedigree is None else self.pedigree[~self.pedigree["line"].isin(later)])
 
     def _held_out(self, model: Model, genotypes: Genotypes, split: Split) -> Predicted:
         table = self.records.table
