@@ -68,7 +68,9 @@ def all_crosses(parents: int, kind: str) -> IntArray:
         raise InputError(f"There is no kind of cross called {kind}. Choose from: {', '.join(KINDS)}.")
     count = parents * (parents - 1) // 2 * {"two-way": 1, "backcross": 2, "three-way": parents - 2}[kind]
     if not 0 < count <= MOST_CROSSES:
-        raise InputError(f"{parents:,} parents make {count:,} {kind} crosses. From 1 to {MOST_CROSSES:,} can be scored.")
+        raise InputError(
+            f"{parents:,} parents make {count:,} {kind} crosses. From 1 to {MOST_CROSSES:,} can be scored."
+        )
     a, b = np.triu_indices(parents, 1)
     if kind == "two-way":
         return np.column_stack([a, b, np.full(len(a), -1)])
@@ -96,7 +98,9 @@ def permitted(
     for marker, wanted in alleles.items():
         carriers = carries(genotypes, marker, wanted).reindex(genotypes.lines).eq(1).to_numpy()
         if not carriers.any():
-            raise InputError(f"None of the {len(carriers):,} parents has {marker}={wanted}. Take a carrier as a parent.")
+            raise InputError(
+                f"None of the {len(carriers):,} parents has {marker}={wanted}. Take a carrier as a parent."
+            )
         kept &= np.append(carriers, False)[crosses].any(axis=1)
     for pair in forbidden:
         if isinstance(pair, str) or len(pair) != 2:
@@ -133,8 +137,12 @@ def score(
     alleles: Mapping[str, str] | None = None,
     forbidden: Iterable[Cross] = (),
     marker_map: pd.DataFrame | None = None,
+    as_trait: bool = False,
 ) -> ScoredCrosses:
-    """Score crosses on an index in which higher is better. See `score_crosses` for the keywords."""
+    """Score crosses on an index in which higher is better. See `score_crosses` for the keywords.
+
+    With `as_trait` the index is one trait, whose means are shown in its own direction.
+    """
     listed, forbidden, selection = None if crosses is None else list(crosses), list(forbidden), intensity(fraction)
     given = [name for cross in listed if not isinstance(cross, str) for name in cross] if listed else parents
     lines = named(genotypes, genotypes.lines if given is None else given, "parents")
@@ -160,8 +168,7 @@ def score(
     rows, means, selected = rows[order], means[order], selected[order]
     table = pd.DataFrame({name: lines.array.take(rows[:, at], allow_fill=True) for at, name in enumerate(PARENTS)})
     kinds = (rows[:, 2] >= 0).astype(int) + (rows[:, :2] == rows[:, 2:]).any(axis=1)
-    # A single trait is shown in its own direction.
-    sign = np.sign(weights.sum()) if len(coefficients) == 1 else 1.0
+    sign = weights.sum() if as_trait else 1.0
     table = table.assign(
         cross_kind=pd.array(KINDS, dtype="str").take(kinds),
         progeny_mean=sign * means[:, 0],
@@ -218,7 +225,7 @@ def score_crosses(
     if isinstance(models, Model):
         if better not in SIGNS:
             raise InputError('Say which way the trait is better, with better="higher" or better="lower".')
-        scored = score(genotypes, {"trait": models}, {"trait": SIGNS[better]}, **options)
+        scored = score(genotypes, {"trait": models}, {"trait": SIGNS[better]}, as_trait=True, **options)
     elif better or not weights or not any(weights.values()) or set(weights) - set(models):
         raise InputError(f"Give weights for some of {some_of(models)}, with a minus sign where lower is better.")
     else:

@@ -18,7 +18,7 @@ from gsplatform.markers.recipe import MarkerRecipe
 from gsplatform.markers.relationship import Relationship
 from gsplatform.selection.crosses import PARENTS
 from gsplatform.selection.exchange import first_best
-from gsplatform.selection.progeny import shares
+from gsplatform.selection.progeny import parent_contributions, shares
 from gsplatform.selection.training_sets import named
 
 PENALTIES = np.r_[0, np.geomspace(0.1, 1000, 17)]
@@ -96,8 +96,8 @@ class CrossingPlan:
 
     crosses: pd.DataFrame = field(repr=False)
     """Their rows of the scored crosses."""
-    contributions: pd.Series = field(repr=False)
-    """By parent, the largest first."""
+    contributions: pd.DataFrame = field(repr=False)
+    """parent, contribution and n_crosses"""
     frontier: pd.DataFrame = field(repr=False)
     """The best plans found from low coancestry to high: coancestry, progeny_mean, usefulness, n_parents, selected."""
     coancestry: float
@@ -147,10 +147,10 @@ def plan_crosses(
     ).sort_values(["coancestry", "merit"], ascending=[True, False], kind="stable", key=lambda each: each.round(12))
     frontier = frontier[frontier["merit"] > frontier["merit"].cummax().shift(fill_value=-np.inf)]
     best = frontier.index[frontier["coancestry"] <= limit + 1e-12][-1]
-    contributions = pd.Series(search.gives[plans[best]].sum(axis=0), lines, name="contribution").round(12)
+    made = scored.iloc[np.sort(plans[best])]
     return CrossingPlan(
-        scored.iloc[np.sort(plans[best])],
-        contributions[contributions > 0].sort_values(ascending=False, kind="stable"),
+        made,
+        parent_contributions(made[PARENTS]),
         frontier.drop(columns="merit").assign(selected=frontier.index == best).reset_index(drop=True),
         float(frontier["coancestry"][best]),
         float(limit),

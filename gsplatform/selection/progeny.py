@@ -81,6 +81,15 @@ def shares(crosses: IntArray) -> FloatArray:
     return np.where(crosses[:, 2:] < 0, [0.5, 0.5, 0.0], [0.25, 0.25, 0.5])
 
 
+def parent_contributions(crosses: pd.DataFrame) -> pd.DataFrame:
+    """Return parent, contribution and n_crosses, the largest first, for three columns of parents' names."""
+    given = shares(np.where(crosses.isna(), -1, 0)).ravel() / max(len(crosses), 1)
+    links = pd.DataFrame({"parent": crosses.to_numpy().ravel(), "share": given, "cross": np.arange(len(given)) // 3})
+    found = links.astype({"parent": "str"}).groupby("parent", as_index=False)
+    table = found.agg(contribution=("share", "sum"), n_crosses=("cross", "nunique")).round(12)
+    return table.sort_values("contribution", ascending=False, kind="stable", ignore_index=True)
+
+
 def covariances(
     dosages: FloatArray, effects: FloatArray, crosses: IntArray, linkage: Linkage, progeny: str, ploidy: int = 2
 ) -> FloatArray:
