@@ -12,12 +12,12 @@ import pandas as pd
 from gsplatform.arrays import FloatArray, IntArray
 from gsplatform.errors import InputError, some_of
 from gsplatform.markers.genotypes import Genotypes, as_dosages
-from gsplatform.markers.quality import call_statistics
-from gsplatform.selection.index import SIGNS
 from gsplatform.markers.linkage import marker_places
+from gsplatform.markers.quality import call_statistics
 from gsplatform.markers.recipe import MarkerRecipe
 from gsplatform.models.protocol import Model
 from gsplatform.selection.alleles import carries
+from gsplatform.selection.index import SIGNS
 from gsplatform.selection.progeny import PROGENY, Linkage, covariances, shares
 from gsplatform.selection.training_sets import named
 
@@ -216,7 +216,7 @@ def score_crosses(
     """Return crosses with the mean, variance and usefulness of their progeny, the best first.
 
     Give one model and say whether higher or lower is `better`; or give models by trait, with signed `weights` per unit
-    of each, and get each trait's mean in the selected progeny too. `merit` is usefulness signed so that higher is better.
+    of each, and get each trait's mean in the selected progeny too. `merit` is usefulness, signed so that more is good.
 
     All crosses of a `kind` among `parents` are scored, or else the `crosses` listed as (A, B) or (A, B, C) for A/B//C.
     `progeny` is dh, ril or f1, of which the best `fraction` will be kept. `alleles` maps markers to what some parent

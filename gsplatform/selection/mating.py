@@ -132,8 +132,9 @@ def plan_crosses(
     reached = [search.coancestry_of(plan) for plan in plans]
     limit = max(reached[1] / 2, min(reached)) if max_coancestry is None else max_coancestry
     if not min(reached) <= limit:
+        lowest = np.ceil(min(reached) * 1e4) / 1e4
         raise InputError(
-            f"No plan was found with coancestry of at most {limit:g}: the lowest is {np.ceil(min(reached) * 1e4) / 1e4:g}. "
+            f"No plan was found with coancestry of at most {limit:g}: the lowest is {lowest:g}. "
             "Raise the limit, plan more crosses, or take more parents."
         )
     # A penalty finds only the frontier's corners, so what is left of the limit is then spent on merit.

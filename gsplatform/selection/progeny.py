@@ -49,8 +49,9 @@ class Linkage:
         ordered = places.assign(centimorgans=centimorgans).sort_values(["chromosome", "centimorgans"], kind="stable")
         gaps = ordered["centimorgans"].diff().where(ordered["chromosome"] == ordered["chromosome"].shift())
         assumed = [
-            f"There is no genetic map of {count_of(stretched, 'chromosome')}, so each is taken as {ASSUMED_LENGTH:g} cM "
-            "long, with even recombination along its positions. A map with a column cM is used as it is."
+            f"There is no genetic map of {count_of(stretched, 'chromosome')}, so each is taken as "
+            f"{ASSUMED_LENGTH:g} cM long, with even recombination along its positions. If you have a genetic map, "
+            "call its column cM."
         ] * bool(stretched)
         if unplaced := int(centimorgans.isna().sum()):
             assumed.append(
