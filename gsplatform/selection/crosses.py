@@ -82,7 +82,7 @@ def all_crosses(parents: int, kind: str) -> IntArray:
 
 def listed_crosses(lines: pd.Index, crosses: Iterable[Cross]) -> IntArray:
     """Return the parents' positions in some crosses, once each whichever way round the first two stand."""
-    rows = {}
+    rows: dict[object, list[int]] = {}
     for cross in crosses:
         if isinstance(cross, str) or len(cross) not in (2, 3) or cross[0] == cross[1]:
             raise InputError(f"{cross!r} is no cross. Give two different parents, and a third to cross their F1 with.")

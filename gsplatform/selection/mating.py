@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy import optimize, sparse
 
-from gsplatform.arrays import FloatArray, IntArray, single_threaded
+from gsplatform.arrays import AnyArray, FloatArray, IntArray, single_threaded
 from gsplatform.errors import InputError
 from gsplatform.markers.genotypes import Genotypes
 from gsplatform.markers.recipe import MarkerRecipe
@@ -40,7 +40,7 @@ class _Search:
         self.merit = (merit - merit.max()) / (merit.std() or 1) / size
         self.coancestry, self.size, self.max_uses = coancestry, size, max_uses
 
-    def _parents(self, plan: IntArray) -> tuple[FloatArray, FloatArray]:
+    def _parents(self, plan: IntArray) -> tuple[AnyArray, AnyArray]:
         """Return each parent's contribution, and its uses."""
         rows = self.gives[plan]
         count = len(self.coancestry)

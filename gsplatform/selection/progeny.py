@@ -10,7 +10,6 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
-from numpy.polynomial import polynomial
 
 from gsplatform.arrays import FloatArray, IntArray, blocks
 from gsplatform.errors import count_of
@@ -120,8 +119,8 @@ def covariances(
     gram = products(inbreeding)
     between = apart(gram, a, b)
     if (three := c >= 0).any():
-        # The F1's gamete varies by rho. Half of it is passed on, and it segregates again against the third parent.
-        first = products(polynomial.polymulx(polynomial.polyadd([1.0], inbreeding)))
+        # The F1's gamete varies by rho, and segregates again against the third parent: rho (1 + inbreeding) in all.
+        first = products(np.r_[0, 1, inbreeding[1:]])
         a, b, c = a[three], b[three], c[three]
         between[three] = (apart(gram, a, c) + apart(gram, b, c)) / 2 + (apart(first, a, b) - between[three]) / 4
     return between + within_parents

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from gsplatform.arrays import AnyArray
 from gsplatform.markers.genotypes import Genotypes, marker_panel
 from gsplatform.models.fitting import fit
 from gsplatform.models.protocol import Model
@@ -47,7 +48,8 @@ def breed(rule: Rule, *, cycles: int = 10, seed: int = 1) -> pd.DataFrame:
     effects = rng.standard_normal(len(causal)) * causal
     base, panel = plants[:, 0] @ effects, marker_panel([f"M{number}" for number in range(MARKERS)])
     places = {"chromosome": genome.chromosomes[~causal].astype(str), "centimorgans": genome.centimorgans[~causal]}
-    marker_map, history, trials = pd.DataFrame({"marker": panel.index, **places}), [], []
+    marker_map, history = pd.DataFrame({"marker": panel.index, **places}), []
+    trials: list[tuple[AnyArray, pd.Series]] = []
     for cycle in range(cycles + 1):
         truth = (plants[:, 0] @ effects - base.mean()) / base.std()
         history.append({"cycle": cycle, "gain": truth.mean(), "variance": truth.var()})
