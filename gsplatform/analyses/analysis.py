@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from importlib import import_module
+from importlib.util import find_spec
 from typing import Any
 
 import pandas as pd
@@ -89,5 +90,8 @@ class Analysis:
 
 
 def analysis_named(name: str) -> Analysis:
-    """Return the analysis of a command."""
-    return import_module(f"gsplatform.analyses.{name}").ANALYSIS
+    """Return the analysis of a command. The name can come from an archive."""
+    module = f"gsplatform.analyses.{name}"
+    if not (name.isidentifier() and find_spec(module) and hasattr(import_module(module), "ANALYSIS")):
+        raise InputError(f"This release of gsplatform has no analysis {name}.")
+    return import_module(module).ANALYSIS

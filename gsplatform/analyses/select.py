@@ -47,7 +47,8 @@ def parentage(work: Work) -> pd.DataFrame:
 
 def _compute(work: Work, request: dict[str, Any]) -> Output:
     rule, candidates = Rule.checked(**request["rule"]), pd.Index(request["candidates"], dtype="str", name="line")
-    predictions = {trait: predictions_of(work, trait) for trait in rule.traits}
+    traits = list(dict.fromkeys([*rule.traits, *request.get("shown", ())]))
+    predictions = {trait: predictions_of(work, trait) for trait in traits}
     evidence = _evidence(work, rule, candidates, predictions)
     lines, coefficients = apply_rule(rule, evidence)
     values = [
@@ -55,11 +56,11 @@ def _compute(work: Work, request: dict[str, Any]) -> Output:
         for trait, frame in predictions.items()
     ]
     facts = {
-        "traits": rule.traits,
+        "traits": traits,
         "rule": str(rule),
         "pool": request["pool"],
         "coefficients": coefficients.to_dict(),
-        "notes": [*_trait_notes(work, rule), *_list_notes(rule, lines)],
+        "notes": [*_trait_notes(work, rule, traits), *_list_notes(rule, lines)],
     }
     return Output({"decision_lines": lines, "decision_values": pd.concat(values, ignore_index=True)}, facts=facts)
 
@@ -84,9 +85,9 @@ def _evidence(work: Work, rule: Rule, candidates: pd.Index, predictions: dict[st
     )
 
 
-def _trait_notes(work: Work, rule: Rule) -> list[str]:
+def _trait_notes(work: Work, rule: Rule, traits: list[str]) -> list[str]:
     notes = []
-    for trait in rule.traits:
+    for trait in traits:
         measured = [cycle for cycle, facts in work.intake.cycles.items() if trait in facts["traits"]]
         if work.cycle not in measured:
             last = [result.cycle for result in work.earlier if result.cycle in measured][-1]
@@ -94,7 +95,7 @@ def _trait_notes(work: Work, rule: Rule) -> list[str]:
         usual, stated = work.intake.settings.traits[trait].better, rule.goal.better.get(trait)
         if usual and stated and usual != stated:
             notes.append(f"This ranks {stated} {trait} as better, and the settings say {usual}.")
-    known = [work.cycle, rule.traits]
+    known = [work.cycle, traits]
     held = read(work, "SELECT trait FROM models WHERE cycle = ? AND trait IN ? AND status = 'held' ORDER BY 1", known)
     notes += [f"The newest model of {trait} is held, so an earlier one predicts." for trait in held["trait"]]
     unused = (

@@ -11,6 +11,7 @@ import pandas as pd
 
 import gsplatform
 from gsplatform.analyses.analysis import PublishedWork, read
+from gsplatform.models.fitting import options_of
 from gsplatform.store.files import file_hash, identify
 from gsplatform.store.store import Snapshot, Store
 from gsplatform.store.versions import Output, Version, make_version
@@ -60,8 +61,8 @@ def make_basis(work: PublishedWork, result: Version, analysis: str) -> Version:
     store = work.intake.store
     chain = _chain(work, result.facts.get("traits", work.intake.traits_until(work.cycle)))
     ids = [*versions_of(store, store.snapshot(work.snapshot)), result.id]
-    facts = {"manifests": {each: file_hash(Version(store, each).folder / "manifest.json") for each in ids}}
-    facts["software"] = software()
+    manifests = {each: file_hash(Version(store, each).folder / "manifest.json") for each in ids}
+    facts = {"manifests": manifests, "software": software(), "seeds": _seeds(store, chain, result)}
 
     def compute() -> Output:
         versions = pd.DataFrame(
@@ -81,6 +82,17 @@ def make_basis(work: PublishedWork, result: Version, analysis: str) -> Version:
         return Output({"rests_on": edges, "decision_trials": seen}, facts=facts)
 
     return make_version(store, "basis", CODE_VERSION, compute, values=[work.snapshot, facts], inputs=[result])
+
+
+def _seeds(store: Store, chain: dict[str, Label], result: Version) -> dict[str, int]:
+    """Every other draw is seeded by a constant of the code or by names."""
+    seeds = {}
+    for each, (cycle, asset, trait) in chain.items():
+        if asset == "models":
+            settings = Version(store, each).manifest["settings"]
+            seeds[f"{trait} model of {cycle}"] = options_of(settings["model"], settings.get("options", {})).seed
+    request = result.manifest["settings"]
+    return seeds | ({result.manifest["step"]: request["seed"]} if "seed" in request else {})
 
 
 @cache

@@ -18,6 +18,7 @@ from gsplatform.steps.intake import take_in
 from gsplatform.steps.plan import Plan
 from gsplatform.store import journal
 from gsplatform.store.files import file_hash
+from gsplatform.store.query import is_up_to_date
 from gsplatform.store.store import Store
 from gsplatform.store.versions import Version
 from gsplatform.store.warehouse import refresh_warehouse
@@ -90,7 +91,16 @@ def fresh_work(store: Store, cycle: str | None = None) -> PublishedWork:
         reasons = [f"cycle {each.cycle} needs a run ({each.reason})" for each in plan.cycles if each.state != "current"]
         why = f"{some_of(changed)} changed since the last run" if changed else some_of(reasons) or "a run is due"
         raise InputError(f"The results are stale: {why}. Run `gsplatform run` first.")
+    if not is_up_to_date(store):
+        with store.lock():
+            _refresh(store)
     return work
+
+
+def _refresh(store: Store) -> None:
+    """A full disk is no reason to fail here, since `sql` rebuilds a warehouse that is behind."""
+    with suppress(OSError, duckdb.OperationalError, duckdb.FatalException):
+        refresh_warehouse(store)
 
 
 def check_recordable(store: Store, name: str, reason: str, supersedes: str | None) -> None:
@@ -156,7 +166,5 @@ def record_decision(
         if store.pointer()["snapshot"] != work.snapshot:
             raise InputError("New results were published meanwhile, so nothing was recorded. Give the command again.")
         entry = journal.append(store, journal.DECISION_EVENT, **details)
-        # The decision stands from here on, and `sql` rebuilds a warehouse that is behind.
-        with suppress(OSError, duckdb.OperationalError, duckdb.FatalException):
-            refresh_warehouse(store)
+        _refresh(store)
     return Decision(store, entry)

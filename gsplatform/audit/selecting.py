@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from gsplatform.analyses.pools import known_lines
+from gsplatform.analyses.pools import Pool, known_lines
 from gsplatform.errors import InputError
 from gsplatform.selection.index import Better, Goal, direction
 from gsplatform.selection.rules import Rule
@@ -14,7 +14,18 @@ from gsplatform.steps.work import Work
 from gsplatform.store.versions import Version
 
 
-def state_rule(
+def state_request(work: Work, pool: Pool, words: dict[str, Any], *, recording: bool, for_meeting: bool) -> dict[str, Any]:
+    """Return the request for a rule in a user's words. It names the candidates, so the pool can never drift."""
+    rule = _state_rule(work, **words)
+    if not rule.narrows:
+        if recording:
+            raise InputError("The rule keeps every line. Say how many to keep, with --top N or --discard FRACTION.")
+        rule = rule.model_copy(update={"by_hand_only": for_meeting})
+    candidates, description = pool.find(work, rule.traits[0])
+    return {"rule": rule.model_dump(mode="json"), "pool": description, "candidates": candidates}
+
+
+def _state_rule(
     work: Work,
     *,
     trait: str | None = None,

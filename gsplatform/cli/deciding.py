@@ -1,7 +1,8 @@
 """Record, audit and replay selection decisions."""
 
 import sys
-from typing import Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 from typer import Argument, Context, Option
@@ -10,7 +11,11 @@ from gsplatform.cli import choosing
 from gsplatform.cli.choosing import Words, goal_words, pairs, repeated
 from gsplatform.cli.common import TABLE, FormatOption, say
 from gsplatform.cli.output import printable, write_frame
+from gsplatform.programme.deciding import TOLERANCE
 from gsplatform.programme.programme import Programme
+
+if TYPE_CHECKING:
+    from gsplatform.audit.selecting import Selection
 
 app = typer.Typer()
 
@@ -64,11 +69,15 @@ def select(
     by: Annotated[str | None, Option(help="Who decided. By default, your account.")] = None,
     supersedes: Annotated[str | None, Option(metavar="NAME", help="The decision that this one replaces.")] = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Show the list, and record nothing.")] = False,
+    sheet: Annotated[Path | None, Option(metavar="FILE.xlsx", help="Write a meeting sheet, and record nothing.")] = None,
+    marker: Annotated[Words, repeated("--marker", "NAME", "Show this marker's calls on the sheet.")] = None,
+    from_sheet: Annotated[Path | None, Option(metavar="FILE", help="Record a sheet as it was marked.")] = None,
     every_line: Annotated[bool, Option("--all", help="Show the dropped lines too.")] = False,
     output_format: FormatOption = TABLE,
 ) -> None:
     """Rank candidates by a rule, and record the decision for good."""
-    selection = Programme(context.obj).select(
+    programme = Programme(context.obj)
+    selection = programme.select(
         name,
         **goal_words(trait, better, weight, gain, per_unit),
         additive=additive,
@@ -93,21 +102,87 @@ def select(
         by=by,
         supersedes=supersedes,
         dry_run=dry_run,
+        sheet=sheet,
+        markers=marker or (),
+        from_sheet=from_sheet,
     )
-    shown = selection.lines if every_line else selection.lines[selection.lines["selected"]]
-    if output_format == TABLE:
-        plain = [
-            "by_hand",
-            *["selected"] * (not every_line),
-            *["outcome"] * (not every_line and not shown["by_hand"].any()),
-        ]
-        shown = shown.drop(columns=plain).dropna(axis="columns", how="all") if len(shown) else shown
-    _tell(f"Pool: {selection.pool}\nRule: {selection.rule}\n")
-    write_frame(shown, output_format)
-    sys.stdout.flush()
+    _show(selection, every_line, output_format)
     counts = f"{len(selection.selected):,} of {len(selection.lines):,} lines, on the predictions of {selection.cycle}"
-    done = f"Recorded {name}: {counts}." if selection.decision else f"The rule keeps {counts}. Nothing was recorded."
-    _tell("\n".join(["", *(f"Note: {note}" for note in selection.notes), done]))
+    if selection.decision:
+        _tell(f"Recorded {name}: {counts}.")
+        _report(programme, name)
+    else:
+        _tell(f"That keeps {counts}. Nothing was recorded.")
+    if sheet:
+        _tell(f'Wrote {sheet}. Once it is marked: gsplatform select NAME --from-sheet FILE --reason "WHY"')
+
+
+def _show(selection: "Selection", every_line: bool, output_format: str) -> None:
+    shown = selection.lines if every_line else selection.lines[selection.lines["selected"]]
+    _tell(f"Pool: {selection.pool}\nRule: {selection.rule}")
+    if output_format != TABLE:
+        write_frame(shown, output_format)
+    elif len(shown):
+        outcomes = shown[["selected", "outcome"] if every_line else ["outcome"] if shown["by_hand"].any() else []]
+        numbers = shown.drop(columns=["selected", "by_hand", "outcome"]).dropna(axis="columns", how="all")
+        write_frame(numbers.round({"reliability": 2}).join(outcomes), output_format)
+    sys.stdout.flush()
+    for note in selection.notes:
+        _tell(f"Note: {note}")
+
+
+def _report(programme: Programme, name: str) -> None:
+    from gsplatform.report.page import write_report
+
+    try:
+        _tell(f"Its report: {write_report(programme.store, decision=name)}")
+    except (InputError, OSError) as error:
+        # The decision stands, so the command has not failed.
+        _tell(f"Its report could not be written: {error}")
+
+
+@app.command()
+def audit(
+    context: Context,
+    name: Annotated[str | None, Argument(metavar="NAME", help="The decision.")] = None,
+    line: Annotated[str | None, Option(metavar="L", help="Say why this line was kept or dropped.")] = None,
+    replay: Annotated[bool, Option("--replay", help="Recompute it from the archived raw files.")] = False,
+    tolerance: Annotated[float, Option(min=0, help="The relative difference that a replay allows.")] = TOLERANCE,
+    export: Annotated[Path | None, Option(metavar="FILE.zip", help="Write an archive that replays elsewhere.")] = None,
+    archive: Annotated[Path | None, Option(metavar="FILE.zip", help="Audit such an archive, in place of NAME.")] = None,
+    output_format: Annotated[Literal["text", "json"], Option("--format")] = "text",
+) -> None:
+    """Trace a decision to its raw files, explain one line, or recompute it. A replay that differs exits with 1."""
+    from gsplatform.cli.progress import progress_bar
+
+    if (name is None) == (archive is None) or (archive and export):
+        raise InputError('Name one decision, or give --archive FILE. To list them: gsplatform sql "FROM decisions"')
+    if name and export:
+        Programme(context.obj).export_decision(name, export)
+        _tell(f"Wrote {export}. To replay it anywhere: gsplatform audit --archive FILE --replay")
+        if not (line or replay):
+            return
+    with progress_bar() as progress:
+        asked: dict[str, Any] = {"line": line, "replay": replay, "tolerance": tolerance, "progress": progress}
+        found = Programme.audit_archive(archive, **asked) if archive else Programme(context.obj).audit(str(name), **asked)
+    say(found.to_json() if output_format == "json" else found)
+    raise typer.Exit(replay and not found.facts["replay"]["same"])
+
+
+@app.command()
+def impact(
+    context: Context,
+    file: Annotated[Path | None, Option("--file", metavar="FILE", help="An input, by name or SHA-256.")] = None,
+    trial: Annotated[str | None, Option(metavar="NAME", help="A trial.")] = None,
+    cycle: Annotated[str | None, Option(help="The trial's cycle, if its name recurs.")] = None,
+    output_format: FormatOption = TABLE,
+) -> None:
+    """List the decisions that rest on a file or a trial, and whether they would change with today's data."""
+    found = Programme(context.obj).impact(file=file, trial=trial, cycle=cycle)
+    if output_format != "json":
+        for column in ("lines_in", "lines_out"):
+            found[column] = found[column].map(", ".join, na_action="ignore").astype("str")
+    write_frame(found, output_format)
 
 
 @app.command()

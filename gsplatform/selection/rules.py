@@ -42,6 +42,8 @@ class Rule(Statement):
     discard_by_trait: dict[str, Worst] = {}
     min_reliability: float | None = Field(None, ge=0, le=1)
     per_family: int | None = Field(None, ge=1)
+    by_hand_only: bool = False
+    """The rule only ranks, and a meeting chooses."""
     add: dict[str, Reason] = {}
     strike: dict[str, Reason] = {}
 
@@ -68,6 +70,7 @@ class Rule(Statement):
         parts += [f"reliability at least {self.min_reliability:g}"] if self.min_reliability else []
         parts += [f"at most {self.per_family} of a family"] if self.per_family else []
         parts += [f"keep the best {self.top}"] if self.top else []
+        parts += ["choose by hand"] * self.by_hand_only
         parts += [
             f"{len(lines)} {verb} by hand" for verb, lines in (("added", self.add), ("struck", self.strike)) if lines
         ]
@@ -166,6 +169,8 @@ def _bars(rule: Rule, evidence: Evidence, lines: pd.DataFrame) -> Failures:
         yield _in_worst(rank, worst.fraction), f"in {_worst(worst.fraction)} for {trait}"
     if rule.discard:
         yield _in_worst(lines["rank"], rule.discard), f"in {_worst(rule.discard)}"
+    if rule.by_hand_only:
+        yield lines["rank"].notna(), "it was not chosen"
     if rule.min_reliability:
         yield lines["reliability"] < rule.min_reliability, f"its reliability is below {rule.min_reliability:g}"
 
