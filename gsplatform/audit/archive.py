@@ -59,7 +59,9 @@ def opened(path: Path) -> Iterator[Decision]:
         except InputError as error:
             raise InputError(str(error).replace(" `gsplatform verify` says more.", " Ask for a new copy.")) from None
         except (*MALFORMED, LookupError, BadZipFile, EOFError, zlib.error, duckdb.Error, pa.ArrowException) as error:
-            raise InputError(f"{path} is damaged, or is no archive of a decision ({error}). Ask for a new copy.") from None
+            raise InputError(
+                f"{path} is damaged, or is no archive of a decision ({error}). Ask for a new copy."
+            ) from None
 
 
 def _unpack(path: Path, folder: Path) -> None:

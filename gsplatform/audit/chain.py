@@ -19,16 +19,17 @@ RULINGS = ("removal accepted", "overruled")
 """The events by which people had a say in the results."""
 Rows = list[dict[str, Any]]
 
-VERSIONS = """SELECT input_asset AS asset, cycle, trait, input_version AS version FROM lineage LEFT JOIN cycles USING (cycle)
+VERSIONS = """SELECT input_asset AS asset, cycle, trait, input_version AS version
+FROM lineage LEFT JOIN cycles USING (cycle)
 WHERE decision IS NOT NULL AND input_asset <> 'file' ORDER BY cycle_number DESC, trait, asset"""
 FILES = """SELECT source_file, input_version AS sha256 FROM lineage
 WHERE decision IS NOT NULL AND input_asset = 'file' ORDER BY source_file"""
-MODELS = """SELECT * FROM models SEMI JOIN (SELECT input_version AS model_version, cycle FROM lineage WHERE decision IS NOT NULL)
-USING (model_version, cycle) ORDER BY trait, cycle"""
-TRIALS = "SELECT * EXCLUDE (decision, cycle_number) FROM decision_trials JOIN cycles USING (cycle) ORDER BY trait, cycle_number, trial"  # fmt: skip
-CHECKS = """SELECT cycle, trait, asset, name, severity, passed, message FROM checks
-SEMI JOIN (SELECT input_version AS version, cycle FROM lineage WHERE decision IS NOT NULL) USING (version, cycle)
-ORDER BY ALL"""
+OWN = "(SELECT input_version AS version, input_version AS model_version, cycle FROM lineage WHERE decision IS NOT NULL)"
+MODELS = f"FROM models SEMI JOIN {OWN} USING (model_version, cycle) ORDER BY trait, cycle"
+TRIALS = """SELECT * EXCLUDE (decision, cycle_number) FROM decision_trials JOIN cycles USING (cycle)
+ORDER BY trait, cycle_number, trial"""
+CHECKS = f"""SELECT cycle, trait, asset, name, severity, passed, message FROM checks
+SEMI JOIN {OWN} USING (version, cycle) ORDER BY ALL"""
 EXCLUSIONS = """WITH own AS (FROM lineage WHERE decision IS NOT NULL)
 SELECT cycle, trait, kind, subject, topic, reason, value, source_file, source_sheet, source_row FROM findings f
 WHERE severity = 'excluded' AND (source_file IS NULL OR source_file IN (SELECT source_file FROM own))

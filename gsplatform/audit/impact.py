@@ -55,10 +55,16 @@ def _on_file(files: pd.DataFrame, file: Path) -> set[str]:
     """Find a file by the end of its name, its hash or its content, and follow it through renamings."""
     given = file.as_posix()
     hashes = [file_hash(file)] if file.is_file() else [given] * (len(given) >= SHORTEST_HASH)
-    names = [name for name in files["source_file"].unique() if file_matches(name, escape(given)) or file_matches(given, escape(name))]
+    names = [
+        name
+        for name in files["source_file"].unique()
+        if file_matches(name, escape(given)) or file_matches(given, escape(name))
+    ]
     matching = files["source_file"].isin(names) | files["sha256"].str.startswith(tuple(hashes))
     if not matching.any():
-        raise InputError(f"No input is or was called {given}. Today's are: {some_of(files['source_file'].unique(), 20)}.")
+        raise InputError(
+            f"No input is or was called {given}. Today's are: {some_of(files['source_file'].unique(), 20)}."
+        )
     return set(files["decision"][files["sha256"].isin(files["sha256"][matching])].dropna())
 
 

@@ -14,7 +14,11 @@ from gsplatform.store.files import ID_LENGTH, file_hash, identify
 from gsplatform.store.store import Snapshot, Store
 
 MISSING, CHANGED = "is missing", "was changed"
-ID, SHA256, TABLE_FILE = re.compile(f"[0-9a-f]{{{ID_LENGTH}}}"), re.compile("[0-9a-f]{64}"), re.compile(r"[A-Za-z0-9_]+\.parquet")
+ID, SHA256, TABLE_FILE = (
+    re.compile(f"[0-9a-f]{{{ID_LENGTH}}}"),
+    re.compile("[0-9a-f]{64}"),
+    re.compile(r"[A-Za-z0-9_]+\.parquet"),
+)
 UNSEALED = {
     "step", "code_version", "settings", "inputs", "digest", "files", "rows", "facts", "checks", "made_at", "software",
 }  # fmt: skip

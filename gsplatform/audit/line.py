@@ -13,14 +13,14 @@ from gsplatform.errors import InputError
 from gsplatform.steps.in_use import model_in_use
 
 RELATIVES = 8
-PLOTS = """SELECT cycle, trial, trait, p.plot, p.rep, p.value, coalesce(p.excluded_reason, t.excluded_reason) AS excluded_reason,
-    source_file, source_sheet, source_row
+PLOTS = """SELECT cycle, trial, trait, p.plot, p.rep, p.value,
+    coalesce(p.excluded_reason, t.excluded_reason) AS excluded_reason, source_file, source_sheet, source_row
 FROM phenotypes p JOIN decision_trials t USING (cycle, trial, trait) JOIN cycles USING (cycle)
 WHERE line = ? ORDER BY trait, cycle_number, trial, source_file, source_row"""
 SAMPLES = """SELECT name, call_rate, excluded_reason, source_file, source_row FROM samples JOIN cycles USING (cycle)
 WHERE line = ? AND cycle_number <= ? ORDER BY source_file, source_row"""
-PREDICTIONS = """SELECT trait, gebv, predicted, reliability, sqrt(pev) AS se, in_training, model_version FROM predictions
-WHERE line = ? AND cycle = ? AND trait IN (SELECT trait FROM decision_trials) ORDER BY trait"""
+PREDICTIONS = """SELECT trait, gebv, predicted, reliability, sqrt(pev) AS se, in_training, model_version
+FROM predictions WHERE line = ? AND cycle = ? AND trait IN (SELECT trait FROM decision_trials) ORDER BY trait"""
 RECORDS = """SELECT line, gebv, blue, n_trials FROM predictions LEFT JOIN blues USING (cycle, trait, line)
 WHERE cycle = ? AND trait = ? AND line IN ?"""
 

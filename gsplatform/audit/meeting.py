@@ -80,7 +80,9 @@ def request_from_sheet(work: Work, path: Path, *, reissue: bool) -> dict[str, An
         raise InputError(f"{path} was not written by this programme: it knows no {SHEET_ID} {sheet.sheet_id}.")
     request = proposal.manifest["settings"]
     marks = _marks(work, sheet, proposal.table("decision_lines").set_index("line"))
-    if not reissue and not ANALYSIS.version(work, request).table("decision_values").equals(proposal.table("decision_values")):
+    if not reissue and not ANALYSIS.version(work, request).table("decision_values").equals(
+        proposal.table("decision_values")
+    ):
         raise InputError(
             f"The predictions have changed since {path} was written. To carry its marks over to a sheet with today's "
             "numbers, add --sheet NEW.xlsx; look that over, and record it. Nothing was recorded."

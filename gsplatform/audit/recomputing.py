@@ -75,7 +75,9 @@ def _code_changes(decision: Decision) -> list[str]:
     # Earlier cycles are not remade after an upgrade, so their libraries can be older than the decision's.
     used = [decision.basis.facts["software"], *(each.manifest["software"] for each in versions)]
     libraries = sorted({pair for each in used for pair in each.items()})
-    return changes + [f"{name} {was} -> {software()[name]}" for name, was in libraries if software().get(name, was) != was]
+    return changes + [
+        f"{name} {was} -> {software()[name]}" for name, was in libraries if software().get(name, was) != was
+    ]
 
 
 def compare_today(decision: Decision, work: Work) -> dict[str, list[str]]:

@@ -14,7 +14,9 @@ from gsplatform.steps.work import Work
 from gsplatform.store.versions import Version
 
 
-def state_request(work: Work, pool: Pool, words: dict[str, Any], *, recording: bool, for_meeting: bool) -> dict[str, Any]:
+def state_request(
+    work: Work, pool: Pool, words: dict[str, Any], *, recording: bool, for_meeting: bool
+) -> dict[str, Any]:
     """Return the request for a rule in a user's words. It names the candidates, so the pool can never drift."""
     rule = _state_rule(work, **words)
     if not rule.narrows:

@@ -82,12 +82,16 @@ def _chain(facts: Facts) -> list[str]:
     own = [row for row in facts["versions"] if row["cycle"] == facts["cycle"]]
     papers = [{"source_file": name, "sha256": sha256} for name, sha256 in facts["papers"].items()]
     settings = [line for line in facts["settings"].splitlines() if line.strip() and not line.lstrip().startswith("#")]
-    later = "trait cycle trial n_selected n_rest selected_mean rest_mean check_mean lead_over_rest lead_se predicted_lead"
+    later = (
+        "trait cycle trial n_selected n_rest selected_mean rest_mean check_mean lead_over_rest lead_se predicted_lead"
+    )
     return [
         _table("Kept", [row for row in lines if row["selected"]], shown),
         _table("Dropped", [{"lines": count, "outcome": why} for why, count in dropped.most_common()], "lines outcome"),
         _table("In later trials", facts.get("later_trials", []), later),
-        _table("Models", facts["models"], "trait cycle method status n_lines n_markers genomic_heritability model_version"),
+        _table(
+            "Models", facts["models"], "trait cycle method status n_lines n_markers genomic_heritability model_version"
+        ),
         _table("Trials behind the BLUEs", facts["trials"], "trait cycle trial n_plots heritability excluded_reason"),
         _table("Set aside", _placed(facts["exclusions"]), "kind cycle trait subject where reason"),
         _table("Ruled by people", [_ruling(entry) for entry in facts["rulings"]], "date user what reason"),
@@ -107,7 +111,10 @@ def _chain(facts: Facts) -> list[str]:
 def _ruling(entry: Facts) -> Facts:
     ruled = entry.get("overruling", {})
     what = " ".join(str(ruled[key]) for key in ("action", "cycle", "trait", "trial") if ruled.get(key))
-    return entry | {"date": entry["time"][:10], "what": what or f"{entry['event']}: {some_of(entry.get('removed', ()))}"}
+    return entry | {
+        "date": entry["time"][:10],
+        "what": what or f"{entry['event']}: {some_of(entry.get('removed', ()))}",
+    }
 
 
 def _line(line: Facts) -> list[str]:
@@ -122,8 +129,12 @@ def _line(line: Facts) -> list[str]:
         other = "the first line below the cut" if line["selected"] and not line["by_hand"] else "the last line kept"
         way = "better" if line["margin"] >= 0 else "worse"
         said.append(f"Margin: {abs(line['margin']):.4g} {way} than {line['margin_over']}, {other}")
-    verdict = f"{line['line']} was {'kept' if line['selected'] else 'dropped'}" + f": {line['outcome']}" * bool(line["outcome"])
-    plots = _table("Its own plots", _placed(line["plots"]), "trait cycle trial plot rep value where excluded_reason", None)
+    verdict = f"{line['line']} was {'kept' if line['selected'] else 'dropped'}" + f": {line['outcome']}" * bool(
+        line["outcome"]
+    )
+    plots = _table(
+        "Its own plots", _placed(line["plots"]), "trait cycle trial plot rep value where excluded_reason", None
+    )
     return [
         "\n  ".join([verdict, *said]),
         _table("Its predictions", line["predictions"], "trait gebv predicted se reliability in_training"),
@@ -136,7 +147,11 @@ def _line(line: Facts) -> list[str]:
 def _replay(replay: Facts) -> str:
     gap, tolerance = replay["largest_difference"], replay["tolerance"]
     values = f"the largest relative difference is {gap:.2g}, and the tolerance {tolerance:g}"
-    moves = [f"{count_of(len(replay[key]), 'line')} {way} ({some_of(replay[key], 20)})" for key, way in (("lines_in", "in"), ("lines_out", "out")) if replay[key]]
+    moves = [
+        f"{count_of(len(replay[key]), 'line')} {way} ({some_of(replay[key], 20)})"
+        for key, way in (("lines_in", "in"), ("lines_out", "out"))
+        if replay[key]
+    ]
     lines = [
         f"Values: {'the same' if replay['same_values'] else 'different'}; "
         + (values if gap < float("inf") else "some that one run has, the other lacks"),

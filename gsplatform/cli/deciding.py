@@ -11,6 +11,7 @@ from gsplatform.cli import choosing
 from gsplatform.cli.choosing import Words, goal_words, pairs, repeated
 from gsplatform.cli.common import TABLE, FormatOption, say
 from gsplatform.cli.output import printable, write_frame
+from gsplatform.errors import InputError
 from gsplatform.programme.deciding import TOLERANCE
 from gsplatform.programme.programme import Programme
 
@@ -69,7 +70,9 @@ def select(
     by: Annotated[str | None, Option(help="Who decided. By default, your account.")] = None,
     supersedes: Annotated[str | None, Option(metavar="NAME", help="The decision that this one replaces.")] = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Show the list, and record nothing.")] = False,
-    sheet: Annotated[Path | None, Option(metavar="FILE.xlsx", help="Write a meeting sheet, and record nothing.")] = None,
+    sheet: Annotated[
+        Path | None, Option(metavar="FILE.xlsx", help="Write a meeting sheet, and record nothing.")
+    ] = None,
     marker: Annotated[Words, repeated("--marker", "NAME", "Show this marker's calls on the sheet.")] = None,
     from_sheet: Annotated[Path | None, Option(metavar="FILE", help="Record a sheet as it was marked.")] = None,
     every_line: Annotated[bool, Option("--all", help="Show the dropped lines too.")] = False,
@@ -164,7 +167,9 @@ def audit(
             return
     with progress_bar() as progress:
         asked: dict[str, Any] = {"line": line, "replay": replay, "tolerance": tolerance, "progress": progress}
-        found = Programme.audit_archive(archive, **asked) if archive else Programme(context.obj).audit(str(name), **asked)
+        found = (
+            Programme.audit_archive(archive, **asked) if archive else Programme(context.obj).audit(str(name), **asked)
+        )
     say(found.to_json() if output_format == "json" else found)
     raise typer.Exit(replay and not found.facts["replay"]["same"])
 

@@ -11,7 +11,6 @@ from gsplatform.audit.recomputing import compare_replay
 from gsplatform.audit.telling import Audit
 from gsplatform.errors import InputError
 from gsplatform.programme.retraining import Progress
-from gsplatform.steps.intake import take_in_again
 from gsplatform.steps.plan import STEPS, Plan
 from gsplatform.store.store import Store
 
@@ -28,6 +27,7 @@ def audit(
 
 def _replay(decision: Decision, tolerance: float, progress: Progress) -> dict[str, Any]:
     from gsplatform.programme.runner import materialise
+    from gsplatform.steps.intake import take_in_again
 
     original = decision.work.intake
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:

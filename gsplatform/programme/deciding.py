@@ -10,9 +10,9 @@ from gsplatform.errors import InputError
 from gsplatform.programme.folder import Folder
 
 if TYPE_CHECKING:
-    from gsplatform.audit.selecting import Selection
     import pandas as pd
 
+    from gsplatform.audit.selecting import Selection
     from gsplatform.audit.telling import Audit
     from gsplatform.audit.verification import Verification
     from gsplatform.programme.retraining import Progress
@@ -73,7 +73,15 @@ class Deciding(Folder):
             return selection_of(work.cycle, result)
         papers = [Path(each) for each in (lines, from_sheet) if isinstance(each, str | Path)]
         decision = record_decision(
-            self.store, ANALYSIS, request, name=name, reason=reason, by=by, supersedes=supersedes, papers=papers, work=work
+            self.store,
+            ANALYSIS,
+            request,
+            name=name,
+            reason=reason,
+            by=by,
+            supersedes=supersedes,
+            papers=papers,
+            work=work,
         )
         return selection_of(work.cycle, decision.result, name)
 
@@ -115,7 +123,9 @@ class Deciding(Folder):
         with opened(Path(path)) as decision:
             return audit(decision, line, replay, tolerance, progress, at_home=False)
 
-    def impact(self, *, file: str | Path | None = None, trial: str | None = None, cycle: str | None = None) -> pd.DataFrame:
+    def impact(
+        self, *, file: str | Path | None = None, trial: str | None = None, cycle: str | None = None
+    ) -> pd.DataFrame:
         """List the decisions that rest on a file or a trial, or all, and how each would come out on today's data."""
         from gsplatform.audit.impact import impact
 

@@ -1,0 +1,156 @@
+import json
+
+import openpyxl
+import pandas as pd
+import pytest
+
+import gsplatform as gs
+from gsplatform.store import journal
+from gsplatform.store.query import query
+from support import command, set_cell
+
+pytestmark = pytest.mark.whole
+YIELD = {"trait": "yield", "top": 3}
+
+
+def best(programme, trait="yield", cohort="2022"):
+    statement = """SELECT line, gebv, predicted, reliability FROM predictions JOIN lines USING (line)
+        WHERE cycle = '2021' AND trait = ? AND cohort = ? ORDER BY gebv DESC"""
+    return programme.sql(statement, [trait, cohort])
+
+
+def test_a_decision_holds_every_candidate_with_who_and_why(decided):
+    (decision,) = decided.sql("FROM decisions").itertuples()
+    assert (decision.decided_by, decision.reason) == ("the spring meeting", "for the 2022 trial")
+    assert (decision.cycle, decision.pool, decision.n_candidates, decision.n_selected) == ("2021", "cohort 2022", 30, 8)
+    lines, expected = decided.sql("FROM decision_lines ORDER BY rank"), best(decided)
+    assert lines[["line", "value", "reliability"]].values.tolist() == expected.drop(columns="predicted").values.tolist()
+    assert lines["selected"].tolist() == [True] * 8 + [False] * 22
+    assert lines["family"].nunique() == 6
+
+
+def test_the_command_records_supersedes_and_never_edits(copy):
+    words = ["--trait", "height", "--better", "lower", "--top", 2, "--reason", "short", "--format", "json"]
+    done = command("-C", copy.folder, "select", "second", *words, "--supersedes", "first")
+    assert [row["line"] for row in json.loads(done.stdout)] == best(copy, "height")["line"].tolist()[:-3:-1]
+    assert "No height data of 2021 have come in. Its model is carried forward from 2020" in done.stderr
+    assert copy.sql("SELECT superseded_by FROM decisions WHERE decision = 'first'").iloc[0, 0] == "second"
+    before = journal.entries(copy.store)
+    for name, words, message in [
+        ("second", {}, "never edited"),
+        ("third", {"supersedes": "first"}, "superseded already, by second"),
+        ("third", {"supersedes": "frist"}, "no decision frist"),
+        ("third", {"reason": " "}, "Say why"),
+        ("third", {"top": None}, "keeps every line"),
+        ("third", {"trait": "height"}, "higher or lower height"),
+        ("third", {"within": {"height": 2}}, "--check"),
+        ("third", {"add": {"nobody": "why"}}, "nobody is no line"),
+        ("third", {"tpo": 3}, "tpo"),
+    ]:
+        with pytest.raises(gs.InputError, match=message):
+            copy.select(name, **{"reason": "why", **YIELD, **words})
+    assert copy.select("third", **YIELD, dry_run=True).decision is None
+    assert journal.entries(copy.store) == before
+    with query(copy.store, "SELECT decision, superseded_by FROM decisions", as_of="first") as result:
+        assert result.fetchall() == [("first", None)]
+
+
+def test_pools(copy, plots, tmp_path):
+    def pool(**words):
+        return set(copy.select(**YIELD, dry_run=True, **words).lines["line"])
+
+    grown = plots.query("year == 2021")
+    assert pool(trial="North-2021") == set(grown.query("check == 0")["line"])
+    assert pool(trial="North-2021", with_checks=True) == set(grown["line"])
+    assert pool(trial="North-2021", cohort="2021") == pool(where="in_training AND cohort = '2021' -- tested")
+    (tmp_path / "names.txt").write_text("F01\n0012\n1E5\n")
+    assert pool(lines=tmp_path / "names.txt") == {"F01", "0012", "1E5"}
+    (tmp_path / "names.txt").write_text("F01\n12\n")
+    for words, message in [
+        ({"lines": tmp_path / "names.txt"}, "row 2: 12 is no line"),
+        ({"cohort": "1999"}, "no cohort 1999"),
+        ({"trial": "North-2021", "cycle": "2020"}, "no trial North-2021 up to 2020"),
+        ({"where": "true); DELETE FROM lines; SELECT (1"}, "only reads"),
+        ({"where": "false"}, "No line is in the pool"),
+    ]:
+        with pytest.raises(gs.InputError, match=message):
+            pool(**words)
+
+
+def test_bars_use_the_stored_predictions_and_calls(copy):
+    heights = copy.sql("SELECT line, predicted FROM predictions WHERE cycle = '2021' AND trait = 'height'")
+    heights = heights.set_index("line")["predicted"]
+    calls = pd.read_csv(copy.folder / "inputs/genotypes/later.csv", dtype={"line": str}, index_col="line")
+    marker = (calls.loc[best(copy)["line"]].mean() - 1).abs().idxmin()
+    found = copy.select(trait="yield", within={"height": 5}, checks=["F01"], alleles={marker: "2"}, dry_run=True)
+    near = [line for line in best(copy)["line"] if abs(heights[line] - heights["F01"]) <= 5]
+    assert found.selected == [line for line in near if calls.loc[line, marker] == 2]
+    assert 0 < len(found.selected) < len(near) < 30
+
+
+def mark(path, change, saved):
+    book = openpyxl.load_workbook(path)
+    change(book.active)
+    book.save(saved)
+    return saved
+
+
+def test_the_sheet_goes_out_and_comes_back(copy, tmp_path):
+    copy.select(**YIELD, sheet=tmp_path / "out.xlsx", markers=["M001"])
+    cells = openpyxl.load_workbook(tmp_path / "out.xlsx").active
+    sheet, expected = pd.DataFrame(list(cells.values)[1:], columns=next(cells.values)), best(copy)
+    assert sheet["line"].tolist() == expected["line"].tolist()
+    assert {cell.data_type for cell in cells["A"]} == {"s"}
+    checks = copy.sql("SELECT avg(predicted) FROM predictions JOIN lines USING (line) WHERE is_check AND cycle = '2021' AND trait = 'yield'")  # fmt: skip
+    assert sheet["yield % of checks"].tolist() == pytest.approx(100 * expected["predicted"] / checks.iloc[0, 0], abs=0.06)
+    assert sheet[["pedigree", "rank in family", "height reliability"]].notna().all(axis=None)
+    assert set(sheet["marker M001"].dropna()) <= {"0", "1", "2"}
+    assert sheet["yield plots"].tolist() == [0] * 30
+
+    def meet(page):
+        page["B2"], page["C2"], page["B31"] = "No", "=lodged", "x"
+        page["C2"].data_type = "s"
+        page.append(["F02", "yes", "a parent"])
+
+    marked = mark(tmp_path / "out.xlsx", meet, tmp_path / "marked.xlsx")
+    wanted = [*expected["line"][[1, 2, 29]], "F02"]
+    as_csv = pd.read_excel(marked, dtype=str).sample(frac=1, random_state=1).iloc[:, ::-1]
+    as_csv.to_csv(tmp_path / "marked.csv", sep=";", index=False)
+    assert copy.select(from_sheet=tmp_path / "marked.csv", dry_run=True).selected == wanted
+    found = copy.select("meeting", from_sheet=marked, reason="as agreed")
+    assert found.selected == wanted
+    assert found.lines["outcome"][0].startswith("struck by hand: =lodged")
+    assert list(copy.audit("meeting").facts["papers"]) == ["marked.xlsx"]
+
+    def swap_names(page):
+        page["A2"], page["A9"] = (str(page[cell].value) for cell in ("A9", "A2"))
+
+    for change, message in [
+        (lambda page: page.delete_rows(5), "no row for 1 candidate"),
+        (lambda page: page.cell(4, 2, "maybe"), 'row 4: keep is "maybe"'),
+        (lambda page: page.append(["F02 ", "yes"]), "row 33: F02 has a row further up"),
+        (lambda page: page.delete_cols(page.max_column), "not a meeting sheet"),
+        (swap_names, "sorted without the others"),
+    ]:
+        with pytest.raises(gs.InputError, match=message):
+            copy.select("spoilt", from_sheet=mark(marked, change, tmp_path / "spoilt.xlsx"), reason="why")
+    with pytest.raises(gs.InputError, match="may hold a meeting's marks"):
+        copy.select(**YIELD, sheet=marked)
+
+    set_cell(copy.folder / "inputs/trials/2021.csv", 5, "yield", "6000")
+    with pytest.raises(gs.InputError, match=r"stale: inputs/trials/2021\.csv changed"):
+        copy.select("late", **YIELD, reason="why")
+    copy.run()
+    with pytest.raises(gs.InputError, match="predictions have changed since"):
+        copy.select("late", from_sheet=marked, reason="why")
+    copy.select(from_sheet=marked, sheet=tmp_path / "new.xlsx")
+    assert set(copy.select("late", from_sheet=tmp_path / "new.xlsx", reason="why").selected) == set(wanted)
+
+
+def test_on_a_sheet_with_no_cut_the_meeting_chooses(copy, tmp_path):
+    assert not copy.select(trait="yield", trial="North-2021", sheet=tmp_path / "out.xlsx").selected
+    with pytest.raises(gs.InputError, match="keeps no line"):
+        copy.select("none", from_sheet=tmp_path / "out.xlsx", reason="why")
+    marked = mark(tmp_path / "out.xlsx", lambda page: page.cell(7, 2, "yes"), tmp_path / "in.xlsx")
+    assert set(pd.read_excel(marked)["yield plots"]) == {2, 4}
+    assert copy.select(from_sheet=marked, dry_run=True).lines.query("selected")["rank"].tolist() == [6]
