@@ -86,7 +86,7 @@ def _chain(facts: Facts) -> list[str]:
         "trait cycle trial n_selected n_rest selected_mean rest_mean check_mean lead_over_rest lead_se predicted_lead"
     )
     return [
-        _table("Kept", [row for row in lines if row["selected"]], shown),
+        _table("Kept", [row for row in lines if row["selected"]], shown, None),
         _table("Dropped", [{"lines": count, "outcome": why} for why, count in dropped.most_common()], "lines outcome"),
         _table("In later trials", facts.get("later_trials", []), later),
         _table(

@@ -26,7 +26,7 @@ def plots():
 
 @pytest.fixture(scope="session")
 def decided(tmp_path_factory, worker_id):
-    """Do not change it. 2020 ran first; then came 2021 without its heights, more genotypes, and the decision `first`."""
+    """2020 ran first; then came 2021 without heights, more genotypes, and the decision `first`. Do not change it."""
     base = tmp_path_factory.getbasetemp()
     root = (base if worker_id == "master" else base.parent) / "decided"
     with FileLock(f"{root}.lock"):

@@ -12,7 +12,7 @@ import gsplatform as gs
 from gsplatform.store import journal
 from gsplatform.store.files import file_hash
 from gsplatform.store.query import query
-from support import add_settings, command, edit_csv
+from support import command, edit_csv
 
 pytestmark = pytest.mark.whole
 
@@ -23,7 +23,9 @@ def test_the_chain_ends_in_the_hashes_of_the_files_that_were_read(decided):
     expected = {path.relative_to(decided.folder).as_posix(): file_hash(path) for path in inputs}
     expected["gsplatform.toml"] = file_hash(decided.folder / "gsplatform.toml")
     assert {row["source_file"]: row["sha256"] for row in facts["files"]} == expected
-    in_sql = decided.sql("SELECT source_file, input_version FROM lineage WHERE decision = 'first' AND input_asset = 'file'")
+    in_sql = decided.sql(
+        "SELECT source_file, input_version FROM lineage WHERE decision = 'first' AND input_asset = 'file'"
+    )
     assert dict(in_sql.to_numpy()) == expected
     assert {row["asset"] for row in facts["versions"]} >= {"predictions", "models", "blues", "phenotypes", "genotypes"}
     assert {row["trait"] for row in facts["versions"]} == {"yield", None}
@@ -71,7 +73,9 @@ def test_it_replays_after_corrections_and_a_later_year_with_its_inputs_gone(copy
     with pytest.raises(gs.InputError, match="No input is or was called"):
         copy.impact(file="2019.csv")
 
-    blues = copy.sql("SELECT line, blue FROM trial_blues JOIN lines USING (line) WHERE cohort = '2022' AND trait = 'yield'")
+    blues = copy.sql(
+        "SELECT line, blue FROM trial_blues JOIN lines USING (line) WHERE cohort = '2022' AND trait = 'yield'"
+    )
     selected, rest = (blues["blue"][blues["line"].isin(then) == each] for each in (True, False))
     (later,) = (row for row in copy.audit("first").facts["later_trials"] if row["trait"] == "yield")
     assert (later["n_selected"], later["n_rest"]) == (8, 22)
@@ -153,7 +157,10 @@ def test_an_archive_is_checked_before_it_is_used(archive, tmp_path):
     for change, message in [
         (lambda members: members | {last(members, "raw/"): b"line,yield\n"}, r"store/raw/\w+ was changed"),
         (lambda members: {k: v for k, v in members.items() if k != last(members, ".parquet")}, "parquet is missing"),
-        (lambda members: {k: v.replace(b"spring", b"autumn") for k, v in members.items()}, r"journal/\d+.json was changed"),
+        (
+            lambda members: {k: v.replace(b"spring", b"autumn") for k, v in members.items()},
+            r"journal/\d+.json was changed",
+        ),
         (lambda members: {"notes.txt": b""}, "not the archive of a decision"),
         (entry_with(version="../../elsewhere"), "names no stored file"),
         (entry_with(papers=None), "is damaged"),

@@ -101,8 +101,13 @@ def test_the_sheet_goes_out_and_comes_back(copy, tmp_path):
     sheet, expected = pd.DataFrame(list(cells.values)[1:], columns=next(cells.values)), best(copy)
     assert sheet["line"].tolist() == expected["line"].tolist()
     assert {cell.data_type for cell in cells["A"]} == {"s"}
-    checks = copy.sql("SELECT avg(predicted) FROM predictions JOIN lines USING (line) WHERE is_check AND cycle = '2021' AND trait = 'yield'")  # fmt: skip
-    assert sheet["yield % of checks"].tolist() == pytest.approx(100 * expected["predicted"] / checks.iloc[0, 0], abs=0.06)
+    checks = copy.sql(
+        """SELECT avg(predicted) FROM predictions JOIN lines USING (line)
+        WHERE is_check AND cycle = '2021' AND trait = 'yield'"""
+    )
+    assert sheet["yield % of checks"].tolist() == pytest.approx(
+        100 * expected["predicted"] / checks.iloc[0, 0], abs=0.06
+    )
     assert sheet[["pedigree", "rank in family", "height reliability"]].notna().all(axis=None)
     assert set(sheet["marker M001"].dropna()) <= {"0", "1", "2"}
     assert sheet["yield plots"].tolist() == [0] * 30
@@ -114,7 +119,7 @@ def test_the_sheet_goes_out_and_comes_back(copy, tmp_path):
 
     marked = mark(tmp_path / "out.xlsx", meet, tmp_path / "marked.xlsx")
     wanted = [*expected["line"][[1, 2, 29]], "F02"]
-    as_csv = pd.read_excel(marked, dtype=str).sample(frac=1, random_state=1).iloc[:, ::-1]
+    as_csv = pd.read_excel(marked, engine="calamine", dtype=str).sample(frac=1, random_state=1).iloc[:, ::-1]
     as_csv.to_csv(tmp_path / "marked.csv", sep=";", index=False)
     assert copy.select(from_sheet=tmp_path / "marked.csv", dry_run=True).selected == wanted
     found = copy.select("meeting", from_sheet=marked, reason="as agreed")
@@ -152,5 +157,5 @@ def test_on_a_sheet_with_no_cut_the_meeting_chooses(copy, tmp_path):
     with pytest.raises(gs.InputError, match="keeps no line"):
         copy.select("none", from_sheet=tmp_path / "out.xlsx", reason="why")
     marked = mark(tmp_path / "out.xlsx", lambda page: page.cell(7, 2, "yes"), tmp_path / "in.xlsx")
-    assert set(pd.read_excel(marked)["yield plots"]) == {2, 4}
+    assert set(pd.read_excel(marked, engine="calamine")["yield plots"]) == {2, 4}
     assert copy.select(from_sheet=marked, dry_run=True).lines.query("selected")["rank"].tolist() == [6]

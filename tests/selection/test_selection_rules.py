@@ -112,7 +112,9 @@ def test_the_reliability_of_an_index_is_its_squared_correlation_with_the_truth()
     truth = values + rng.normal(size=values.shape) * np.sqrt(1 - reliabilities)
     weights = pd.Series([0.004, -0.2])
     found = index_reliability(pd.DataFrame([reliabilities]), weights, spreads)[0]
-    assert found == pytest.approx(np.corrcoef(values @ (weights * spreads), truth @ (weights * spreads))[0, 1] ** 2, abs=0.01)
+    assert found == pytest.approx(
+        np.corrcoef(values @ (weights * spreads), truth @ (weights * spreads))[0, 1] ** 2, abs=0.01
+    )
 
 
 def test_weights_per_unit_are_taken_as_they_are_and_gains_need_traits_that_vary_apart():
