@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import dagster as dg
 
 from gsplatform.assets.factory import PROGRAMME, column_schema, step_asset, suite_check
+from gsplatform.assets.report import refresh_report
 from gsplatform.assets.resources import CYCLES, INTAKE_TAG, REBUILD_TAG, ProgrammeResource, References, user_errors
 from gsplatform.steps import intake as intake_step
 from gsplatform.steps.plan import Plan, publish
@@ -58,16 +59,28 @@ STEP_ASSETS = [
         "Line means in each trial, adjusted for its design.",
         column_schema("trial_blues"),
     ),
-    step_asset("blues", ["trial_blues"], "Line means across the trials up to this cycle.", column_schema("blues")),
+    step_asset(
+        "gate",
+        ["genotypes", "trial_blues"],
+        "Whether each trial's values behave like genetics. One that fails is quarantined.",
+        column_schema("gate"),
+    ),
+    step_asset("blues", ["gate"], "Line means across the trials up to this cycle.", column_schema("blues")),
     step_asset(
         "models",
-        ["genotypes", "trial_blues"],
-        "Each trait's genomic model, trained on all trials so far.",
+        ["genotypes", "gate"],
+        "Each trait's genomic model, trained on the trials so far that are not in quarantine.",
         column_schema("models"),
     ),
     step_asset(
+        "promotion",
+        ["models"],
+        "The model in use: the new one, or an earlier one if that failed its checks or was rolled back.",
+        column_schema("promotions"),
+    ),
+    step_asset(
         "predictions",
-        ["genotypes", "models"],
+        ["genotypes", "promotion"],
         "Every genotyped line's genomic value.",
         column_schema(
             "predictions",
@@ -76,13 +89,13 @@ STEP_ASSETS = [
     ),
     step_asset(
         "reliability",
-        ["models", "predictions"],
+        ["promotion", "predictions"],
         "Reliability and PEV of each prediction, and the bound U: a ceiling on reliability, not a confidence score.",
         column_schema("predictions", ("cycle", "trait", "line", "reliability", "pev", "u_bound")),
     ),
     step_asset(
         "validation",
-        ["genotypes", "trial_blues"],
+        ["genotypes", "gate"],
         "Last cycle's model against this cycle's new lines, within trials, checks left out.",
         column_schema("validation"),
     ),
@@ -90,7 +103,7 @@ STEP_ASSETS = [
         "population",
         ["reliability"],
         "How the cohorts differ: structure, linkage disequilibrium, drift from the training set and genetic trend.",
-        column_schema("lines"),
+        column_schema("cohorts"),
     ),
 ]
 CHECKS = [suite_check(asset) for asset in STEP_ASSETS]
@@ -127,4 +140,12 @@ def warehouse(context: dg.AssetExecutionContext) -> Iterator[dg.MaterializeResul
         yield dg.MaterializeResult(data_version=dg.DataVersion(snapshot.id), metadata={"cycles": cycles})
 
 
-ASSETS = [inputs, *STEP_ASSETS, results, warehouse]
+@dg.asset(deps=[warehouse], required_resource_keys=PROGRAMME, kinds={"html"})
+def report(context: dg.AssetExecutionContext) -> dg.MaterializeResult[None]:
+    """The newest cycle's HTML report, in reports/."""
+    with user_errors():
+        path = refresh_report(context.resources.programme.store)
+    return dg.MaterializeResult(metadata={"file": f"{path.parent.name}/{path.name}"})
+
+
+ASSETS = [inputs, *STEP_ASSETS, results, warehouse, report]

@@ -43,4 +43,4 @@ class QuickEventLog(SqliteEventLogStorage):
     def dispose(self) -> None:
         while self._engines:
             self._engines.popitem()[1].dispose()
-        super().dispose()  # type: ignore[no-untyped-call]
+        super().dispose()

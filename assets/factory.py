@@ -8,6 +8,7 @@ import dagster as dg
 from gsplatform.assets.resources import CYCLES, ProgrammeResource, References, user_errors
 from gsplatform.steps.checking import expectations
 from gsplatform.steps.plan import STEPS, record_failure
+from gsplatform.steps.work import stops_run
 from gsplatform.store.files import identify
 from gsplatform.store.located import Locator
 from gsplatform.store.store import VersionRef
@@ -100,7 +101,7 @@ def suite_check(asset: dg.AssetsDefinition) -> dg.AssetChecksDefinition:
         locator, own = Locator(intake.version), [ref for ref in references.versions if ref.asset == name]
         rows = [row for ref in own for row in locator.rows(references.cycle, ref, Version(intake.store, ref.id))]
         failed = [row for row in rows if not row["passed"]]
-        if stops := any(row["severity"] == "error" for row in failed):
+        if stops := any(stops_run(intake.store, ref) for ref in own):
             record_failure(intake, references.cycle, failed)
         problems = {" ".join(filter(None, [row["name"], row["trait"]])): row["message"] for row in failed}
         return dg.AssetCheckResult(

@@ -10,10 +10,9 @@ import dagster as dg
 
 from gsplatform.errors import InputError
 from gsplatform.steps.intake import Intake
-from gsplatform.steps.work import Work
+from gsplatform.steps.work import Work, stops_run
 from gsplatform.store.files import identify, read_json, write_json
 from gsplatform.store.store import Store, VersionRef
-from gsplatform.store.versions import Version
 
 CYCLES = dg.DynamicPartitionsDefinition(name="cycle")
 INTAKE_TAG, REBUILD_TAG = "gsplatform/intake", "gsplatform/rebuild"
@@ -65,7 +64,7 @@ class ProgrammeResource:
         """Return what a step needs, unless something upstream failed its checks, in whatever run."""
         intake = self.intake(references.intake)
         for ref in references.versions:
-            if not Version(intake.store, ref.id).passed:
+            if stops_run(intake.store, ref):
                 raise InputError(
                     f"The {ref.asset} of cycle {references.cycle} failed their checks. Mend the inputs first."
                 )

@@ -20,7 +20,7 @@ def build_definitions(programme: ProgrammeResource) -> dg.Definitions:
     """Return the assets, checks and jobs, bound to one programme."""
     jobs = [
         dg.define_asset_job(CYCLE_JOB, dg.AssetSelection.all(), description="Bring one cycle up to date."),
-        dg.define_asset_job(PUBLISH_JOB, ["warehouse"], description="Publish, where no cycle needs a run."),
+        dg.define_asset_job(PUBLISH_JOB, ["warehouse", "report"], description="Publish, where no cycle needs a run."),
     ]
     resources = {
         "programme": dg.ResourceDefinition.hardcoded_resource(programme),

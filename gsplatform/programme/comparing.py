@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
+from gsplatform.analyses.analysis import published_work
 from gsplatform.errors import InputError, some_of
-from gsplatform.steps.stored import load_observations, published_results, scale_of, with_blues
+from gsplatform.steps.in_use import trials_in_use
 from gsplatform.store.store import Store
-from gsplatform.store.versions import versions_by_cycle
 from gsplatform.trials.across import analyse_across
 
 
@@ -14,16 +14,15 @@ def compare_lines(store: Store, trait: str, lines: list[str], cycle: str | None)
     """Return the first line less each of the others, across the trials up to a cycle."""
     if len(lines) < 2:
         raise InputError("Name at least two lines to compare.")
-    results = published_results(store, cycle)
-    if results[-1].find("blues", trait) is None:
-        traits = [ref.trait for ref in results[-1].versions if ref.asset == "blues"]
-        raise InputError(f"Cycle {results[-1].cycle} has no BLUEs of {trait}. It has: {some_of(traits, 30)}.")
-    trials = with_blues(versions_by_cycle(store, results, "trial_blues", trait))
-    across = analyse_across(load_observations(trials))
+    work = published_work(store, cycle)
+    if (trials := trials_in_use(work, trait)) is None:
+        traits = [ref.trait for ref in work.upstream if ref.asset == "blues"]
+        raise InputError(f"Cycle {work.cycle} has no BLUEs of {trait}. It has: {some_of(traits, 30)}.")
+    across = analyse_across(trials.observations())
     known = across.lines.set_index("line")["blue"]
     if absent := [line for line in lines if line not in known.index]:
         raise InputError(f"There is no BLUE of {trait} for {some_of(absent)}. Table blues has the names.")
-    scale, values = scale_of(trials), known[lines].to_numpy()
+    scale, values = trials.scale, known[lines].to_numpy()
     se = across.differences(lines)[1][0] * scale.slope((values[0] + values) / 2)
     difference = np.where(np.isnan(se), np.nan, scale.back(values)[0] - scale.back(values))
     note = pd.Series("no trials link the two", range(len(lines)), "str").where(np.isnan(se))

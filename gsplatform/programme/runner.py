@@ -44,7 +44,7 @@ def open_instance(store: Store, cycles: list[str]) -> dg.DagsterInstance:
     return instance
 
 
-def materialise(plan: Plan, on_step: Callable[[str, str], None]) -> None:
+def materialise(plan: Plan, on_step: Callable[[str, str], None], *, embedded: bool = False) -> None:
     """Run each stale cycle in order. The last run publishes."""
     tags = {INTAKE_TAG: plan.intake.version.id} | ({REBUILD_TAG: "true"} if plan.rebuild else {})
     with warnings.catch_warnings(), open_instance(plan.store, list(plan.intake.cycles)) as instance:

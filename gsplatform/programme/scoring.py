@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from gsplatform.analyses.analysis import published_work
 from gsplatform.errors import InputError, some_of
 from gsplatform.inputs.batch import Hints
 from gsplatform.inputs.genotype_files import read_where_it_lies
@@ -14,26 +15,24 @@ from gsplatform.inputs.text import Source
 from gsplatform.markers.consensus import consensus
 from gsplatform.markers.merge import UnknownAllelesError, join
 from gsplatform.models.protocol import PREDICTION_COLUMNS
-from gsplatform.steps.stored import load_model, predictable, published_results
+from gsplatform.steps.in_use import model_in_use
+from gsplatform.steps.stored import predictable
 from gsplatform.store.store import Store
-from gsplatform.store.versions import Version
 
 
 def score_file(store: Store, path: Path, cycle: str | None, traits: list[str]) -> pd.DataFrame:
     """Return a row for each line and trait: its prediction, or why it has none."""
-    result = published_results(store, cycle)[-1]
-    stored = {ref.trait: Version(store, ref.id) for ref in result.versions if ref.asset == "models"}
-    models = {trait: version for trait, version in stored.items() if trait and version.has("models")}
+    work = published_work(store, cycle)
+    models = {trait: each for trait in work.intake.traits_until(work.cycle) if (each := model_in_use(work, trait))}
     if not models or not models.keys() >= set(traits):
-        raise InputError(f"Cycle {result.cycle} has models for: {some_of(models, 30) or 'no trait'}.")
+        raise InputError(f"Cycle {work.cycle} has models for: {some_of(models, 30) or 'no trait'}.")
 
     settings = read_settings(Source(store.programme / SETTINGS_FILE, SETTINGS_FILE))
-    genotypes = Version(store, result.find("genotypes") or "")
-    known, options = genotypes.genotypes(), settings.for_file(path.as_posix())
+    known, options = work.get("genotypes").genotypes(), settings.for_file(path.as_posix())
     batch = read_where_it_lies(path, Hints(options, known.ploidy, settings.missing, known.lines, known.markers))
     if batch.coding == "0/1" and not options.coding and (known.calls == 1).any():
         raise InputError(f"{path} has no call above 1, unlike the programme's genotypes. Write it as dosages.")
-    names = Names(Version(store, store.snapshot(store.pointer()["snapshot"]).intake).facts["aliases"], settings.rename)
+    names = Names(work.intake.version.facts["aliases"], settings.rename)
     samples = replace(batch.samples, lines=pd.Index(names.lines(batch.samples.lines.to_series())))
     try:
         merged, _ = join(known, samples, options.alleles)
@@ -45,11 +44,11 @@ def score_file(store: Store, path: Path, cycle: str | None, traits: list[str]) -
 
     parts, everyone = [], pd.Index(samples.lines.unique(), name="line")
     for trait in traits or models:
-        model = load_model(models[trait], genotypes)
-        usable, left_out = predictable(model, lines, models[trait])
+        model, stored = models[trait].load(), models[trait].version
+        usable, left_out = predictable(model, lines, stored)
         table = model.predict(usable).set_index("line").reindex(everyone)
         reasons = (
             left_out.reindex(everyone).astype("str").mask(~everyone.isin(lines.lines), "its samples cannot be one line")
         )
-        parts.append(table.assign(trait=trait, model_version=models[trait].id, excluded_reason=reasons).reset_index())
+        parts.append(table.assign(trait=trait, model_version=stored.id, excluded_reason=reasons).reset_index())
     return pd.concat(parts, ignore_index=True)[["trait", *PREDICTION_COLUMNS, "model_version", "excluded_reason"]]

@@ -1,8 +1,9 @@
 """What is current, stale or failed, and why."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from gsplatform.errors import InputError
+from gsplatform.programme.alerts import Alerts, read_alerts
 from gsplatform.steps.intake import take_in
 from gsplatform.steps.plan import Plan
 from gsplatform.store.store import Store
@@ -25,6 +26,8 @@ class Status:
     cycles: list[CycleStatus] = field(default_factory=list)
     problem: str | None = None
     """What would stop a run before any cycle starts."""
+    alerts: Alerts = field(default_factory=Alerts)
+    """True if a trial is in quarantine or a model is held."""
 
     def __str__(self) -> str:
         when = self.published_at and self.published_at[:16].replace("T", " ")
@@ -38,11 +41,15 @@ class Status:
             lines.append(f"A run would stop: {self.problem}")
         elif any(each.state == "stale" for each in self.cycles):
             lines.append("`gsplatform run` brings it up to date.")
-        return "\n".join(lines)
+        return "\n\n".join(filter(None, ["\n".join(lines), str(self.alerts)]))
 
 
 def read_status(store: Store) -> Status:
     """Compare the inputs as they are now with the results in use."""
+    return replace(_compare(store), alerts=read_alerts(store))
+
+
+def _compare(store: Store) -> Status:
     snapshot = store.current()
     published_at = snapshot.published_at if snapshot else None
     try:

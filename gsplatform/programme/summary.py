@@ -2,15 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from gsplatform.errors import count_of, some_of
 from gsplatform.inputs.text import place
+from gsplatform.programme.alerts import NEWEST, Alerts, read_alerts
 from gsplatform.steps.plan import Plan
 from gsplatform.store.query import read_only
 
 Ask = Callable[[str], list[tuple[Any, ...]]]
-NEWEST = "(SELECT arg_max(cycle, cycle_number) FROM cycles)"
 MOST_EXAMPLES = 3
 SERIOUS = {"gross value", "out of range", "trial set aside", "likely slip of unit"}
 
@@ -22,15 +23,18 @@ class RunSummary:
     remade: dict[str, str]
     """Why each cycle that was not current was remade."""
     sections: dict[str, list[str]]
+    alerts: Alerts
+    """True if a trial is in quarantine or a model is held."""
+    report: Path
 
     def __str__(self) -> str:
         head = [f"Cycle {cycle} was computed: {reason}." for cycle, reason in self.remade.items()]
         parts = ["\n".join(head or ["Every cycle is up to date. Nothing was recomputed."])]
         parts += ["\n  ".join([title, *lines]) for title, lines in self.sections.items() if lines]
-        return "\n\n".join(parts)
+        return "\n\n".join(filter(None, [*parts, str(self.alerts), f"The report is {self.report}"]))
 
 
-def summarise(plan: Plan) -> RunSummary:
+def summarise(plan: Plan, report: Path) -> RunSummary:
     """Describe the results of a plan that was carried out."""
     with read_only(plan.store) as connection:
 
@@ -45,7 +49,8 @@ def summarise(plan: Plan) -> RunSummary:
             "Predicted": _predicted(ask),
             "Forward validation (last cycle's model on the new lines)": _validation(ask),
         }
-    return RunSummary({each.cycle: each.reason for each in plan.cycles if each.state != "current"}, sections)
+    remade = {each.cycle: each.reason for each in plan.cycles if each.state != "current"}
+    return RunSummary(remade, sections, read_alerts(plan.store), report)
 
 
 def _balance(what: str, read: int, used: int) -> str:
@@ -95,7 +100,7 @@ def _findings(ask: Ask, severity: str) -> list[str]:
                 ORDER BY -abs(value), source_file, source_row, subject, trait
             )[:{MOST_EXAMPLES}]
             FROM findings LEFT JOIN cycles USING (cycle)
-            WHERE severity = '{severity}' AND (kind, topic) <> ('plot', 'trial set aside')
+            WHERE severity = '{severity}' AND (kind, topic) <> ('plot', 'trial set aside') AND topic <> 'quarantined'
                 AND (kind NOT IN ('line', 'trait') OR cycle IS NULL OR cycle = {NEWEST})
             GROUP BY kind, topic ORDER BY kind, topic"""
     )
@@ -118,6 +123,7 @@ def _warnings(ask: Ask) -> list[str]:
                 arg_max(message, (cycle_number, trait))
             FROM checks JOIN cycles USING (cycle)
             WHERE NOT passed AND name NOT IN ('plausible_values', 'call_rate', 'repeat_samples')
+                AND asset NOT IN ('gate', 'promotion') AND severity = 'warning'
                 AND (cycle = {NEWEST} OR asset = 'phenotypes')
             GROUP BY asset, name ORDER BY asset, name"""
     )
@@ -128,7 +134,8 @@ def _warnings(ask: Ask) -> list[str]:
 def _predicted(ask: Ask) -> list[str]:
     rows = ask(
         f"""SELECT cycle, trait, count(*), n_lines, n_markers, avg(reliability), (SELECT count(*) FROM markers)
-            FROM predictions JOIN models USING (cycle, trait, model_version) WHERE cycle = {NEWEST}
+            FROM predictions JOIN (SELECT DISTINCT model_version, n_lines, n_markers FROM models) USING (model_version)
+            WHERE cycle = {NEWEST}
             GROUP BY cycle, trait, n_lines, n_markers ORDER BY trait"""
     )
     imputed = ask(

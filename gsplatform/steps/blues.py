@@ -3,7 +3,7 @@
 import pandas as pd
 
 from gsplatform.steps.checking import nan_as_infinite, run_suite
-from gsplatform.steps.stored import digests, load_observations, scale_of, with_blues
+from gsplatform.steps.in_use import trials_in_use
 from gsplatform.steps.work import Recipe, Step, Work
 from gsplatform.store.versions import Output
 from gsplatform.trials.across import analyse_across
@@ -11,12 +11,13 @@ from gsplatform.trials.environments import analyse_environments
 
 
 def _recipe(work: Work, trait: str) -> Recipe | None:
-    trials = with_blues(work.so_far("trial_blues", trait))
+    if (trials := trials_in_use(work, trait)) is None:
+        return None
 
     def compute() -> Output:
-        observations = load_observations(trials)
+        observations = trials.observations()
         across = analyse_across(observations)
-        blues, scale = across.lines.rename(columns={"trials": "n_trials"}), scale_of(trials)
+        blues, scale = across.lines.rename(columns={"trials": "n_trials"}), trials.scale
         for value, error in (("blue", "se"), ("blup", "blup_se")):
             blues[value], blues[error] = scale.back(blues[value]), blues[error] * scale.slope(blues[value])
         environments = analyse_environments(across.records)
@@ -39,7 +40,7 @@ def _recipe(work: Work, trait: str) -> Recipe | None:
         }
         return Output(tables, checks=run_suite("blues", nan_as_infinite(blues.set_index("line"))))
 
-    return Recipe(compute, values=digests(trials), inputs=list(trials.values())) if trials else None
+    return Recipe(compute, values=trials.digest, inputs=trials.inputs)
 
 
 STEP = Step("blues", "1", "traits so far", _recipe)

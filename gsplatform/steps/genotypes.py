@@ -13,7 +13,7 @@ from gsplatform.markers.genotypes import Genotypes
 from gsplatform.markers.merge import NO_EVIDENCE, Junction, UnknownAllelesError, join
 from gsplatform.markers.quality import call_statistics
 from gsplatform.steps.checking import run_suite
-from gsplatform.steps.intake import batches_until
+from gsplatform.steps.samples import batches_until
 from gsplatform.steps.work import Recipe, Step, Work
 from gsplatform.store.versions import Check, Output, Version
 

@@ -4,6 +4,7 @@ File names and row numbers stay here. Later steps see values alone.
 """
 
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -15,20 +16,18 @@ from gsplatform.inputs.cycles import in_order
 from gsplatform.inputs.maps import read_maps
 from gsplatform.inputs.names import Names, read_aliases, read_line_facts
 from gsplatform.inputs.pedigree import read_pedigree
-from gsplatform.inputs.phenotypes import VALUE_COLUMNS, read_phenotypes
+from gsplatform.inputs.phenotypes import read_phenotypes
 from gsplatform.inputs.settings import SETTINGS_FILE, Settings, file_matches, read_settings
 from gsplatform.inputs.text import Source
-from gsplatform.models.fitting import model_named
+from gsplatform.models.fitting import model_named, options_of
+from gsplatform.steps.fingerprints import summarise_cycles
+from gsplatform.steps.overrulings import Overruling, recorded
 from gsplatform.steps.samples import date_samples, read_samples, typed_markers
-from gsplatform.store.digests import frame_digest
-from gsplatform.store.files import identify
 from gsplatform.store.store import Store
 from gsplatform.store.versions import Output, Version, make_version
 from gsplatform.trials.environments import in_target
 
-CODE_VERSION = "1"
-ANALYSED = {"min", "max", "scale", "offset", "model", "target"}
-"""The settings of a trait that act after its values are read."""
+CODE_VERSION = "2"
 
 
 class Intake:
@@ -57,6 +56,15 @@ class Intake:
         """For each cycle in order: digests of its `traits`, its `batches` so far, and its `fingerprint`."""
         return self.version.facts["cycles"]
 
+    @property
+    def overrulings(self) -> list[Overruling]:
+        """Every overruling made by then. Those in force are with their cycles."""
+        return self.version.facts.get("overrulings", [])
+
+    def is_of(self, files: dict[str, str], overrulings: list[Overruling]) -> bool:
+        """Tell whether it was read from files with these hashes, under these overrulings."""
+        return (self.version.facts["files"], self.overrulings) == (files, overrulings)
+
     def traits_until(self, cycle: str) -> list[str]:
         """Return the traits that have values in a cycle or an earlier one."""
         labels = list(self.cycles)
@@ -65,18 +73,31 @@ class Intake:
 
 def take_in(store: Store) -> Intake:
     """Archive the settings and inputs as they are now, and read them unless that was done before."""
-    paths = [store.programme / SETTINGS_FILE, *layout.data_files(store.programme / "inputs")]
-    files = {path.relative_to(store.programme).as_posix(): store.archive(path) for path in paths}
-    snapshot = store.current()
+    files = {path.relative_to(store.programme).as_posix(): store.archive(path) for path in input_paths(store)}
+    overrulings, snapshot = recorded(store), store.current()
     last = Intake(store, snapshot.intake) if snapshot else None
-    if last and (last.version.facts["files"], last.version.manifest["code_version"]) == (files, CODE_VERSION):
+    if last and last.version.manifest["code_version"] == CODE_VERSION and last.is_of(files, overrulings):
         return last
-    arrivals = last and last.version.id
-    version = make_version(store, "intake", CODE_VERSION, lambda: _read(store, files, last), values=[files, arrivals])
+    return _take(store, files, overrulings, last)
+
+
+def take_in_again(store: Store, original: Intake) -> Intake:
+    """Read another intake's files from this store's archive, with its samples' dates and its overrulings."""
+    return _take(store, original.version.facts["files"], original.overrulings, original)
+
+
+def input_paths(store: Store) -> list[Path]:
+    """Return the files that a run reads."""
+    return [store.programme / SETTINGS_FILE, *layout.data_files(store.programme / "inputs")]
+
+
+def _take(store: Store, files: dict[str, str], overrulings: list[Overruling], last: Intake | None) -> Intake:
+    values = [files, overrulings, last and last.version.id]
+    version = make_version(store, "intake", CODE_VERSION, lambda: _read(store, files, overrulings, last), values=values)
     return Intake(store, version.id)
 
 
-def _read(store: Store, files: dict[str, str], last: Intake | None) -> Output:
+def _read(store: Store, files: dict[str, str], overrulings: list[Overruling], last: Intake | None) -> Output:
     unread = {name: Source(store.raw(sha256), name) for name, sha256 in files.items()}
 
     def claim(prefix: str) -> list[Source]:
@@ -115,14 +136,17 @@ def _read(store: Store, files: dict[str, str], last: Intake | None) -> Output:
         "files": files,
         "names_match": names_match,
         "aliases": names.aliases,
-        "cycles": _summarise(cycles, records, samples, settings, names_match),
+        "overrulings": overrulings,
+        "after": last and last.version.id,
+        "cycles": summarise_cycles(store, cycles, tables, settings, overrulings, names_match),
     }
     return Output(tables | {"findings": findings_frame(findings)}, facts=facts)
 
 
 def _check_references(settings: Settings, files: list[str]) -> None:
-    for name in [settings.model, *filter(None, (trait.model for trait in settings.traits.values()))]:
-        model_named(name)
+    model_named(settings.model)
+    for trait in settings.traits:
+        options_of(*settings.model_of(trait))
     for pattern in settings.files:
         if not any(file_matches(name, pattern) for name in files):
             raise InputError(f'{SETTINGS_FILE}: [files."{pattern}"] matches no file in inputs/. Correct or remove it.')
@@ -130,49 +154,7 @@ def _check_references(settings: Settings, files: list[str]) -> None:
 
 def _check_targets(settings: Settings, records: pd.DataFrame) -> None:
     trials = records[["cycle", "trial", "location"]].drop_duplicates()
-    for name in dict.fromkeys(name for trait in settings.traits for name in settings.target_of(trait)):
+    named = {name: "the target" for trait in settings.traits for name in settings.target_of(trait)}
+    for name, role in (dict.fromkeys(settings.training.trials, "training.trials:") | named).items():
         if not in_target(trials, [name]).any():
-            raise InputError(f'{SETTINGS_FILE}: the target "{name}" is no trial, location or environment. Correct it.')
-
-
-def _summarise(
-    cycles: list[str], records: pd.DataFrame, samples: pd.DataFrame, settings: Settings, names_match: bool
-) -> dict[str, dict[str, Any]]:
-    counted = records[records["record"].notna()]
-    digests: dict[str, dict[str, str]] = {cycle: {} for cycle in cycles}
-    for (cycle, trait), rows in counted.groupby(["cycle", "trait"]):
-        digests[cycle][trait] = frame_digest(rows[VALUE_COLUMNS])
-    shared = settings.model_dump(
-        mode="json", include={"ploidy", "model", "target", "samples", "markers", "trials"}, exclude_defaults=True
-    )
-    summary, fingerprint = {}, None
-    for cycle in cycles:
-        batches = [batch_digest(rows) for rows in batches_until(samples, cycles, cycle)]
-        own = {
-            name: settings.traits[name].model_dump(include=ANALYSED, exclude_defaults=True) for name in digests[cycle]
-        }
-        facts = {
-            "traits": digests[cycle],
-            "batches": batches,
-            "settings": identify(shared, {name: each for name, each in own.items() if each}),
-        }
-        fingerprint = identify(fingerprint, cycle, facts, names_match)
-        summary[cycle] = facts | {"fingerprint": fingerprint}
-    return summary
-
-
-def batches_until(samples: pd.DataFrame, cycles: list[str], cycle: str) -> list[pd.DataFrame]:
-    """Return each file's samples that count by a cycle. The first batch, the oldest and largest, sets the alleles."""
-    since = samples["counts_from"].map({label: at for at, label in enumerate(cycles)}).astype("float64").fillna(0)
-    counting = samples.assign(since=since)[since <= cycles.index(cycle)].sort_values("sample_key")
-
-    def seniority(rows: pd.DataFrame) -> tuple[float, int, list[str]]:
-        founders = rows["sample_key"][rows["since"] == rows["since"].min()]
-        return rows["since"].min(), -len(founders), founders.tolist()
-
-    return sorted((rows for _, rows in counting.groupby("source_file")), key=seniority)
-
-
-def batch_digest(samples: pd.DataFrame) -> str:
-    """Hash the lines and calls of one batch, and what the settings say of its alleles."""
-    return frame_digest(samples[["sample_key", "alleles"]])
+            raise InputError(f'{SETTINGS_FILE}: {role} "{name}" is no trial, location or environment. Correct it.')

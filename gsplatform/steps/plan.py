@@ -9,11 +9,13 @@ from gsplatform.errors import InputError
 from gsplatform.inputs.settings import SETTINGS_FILE
 from gsplatform.steps import (
     blues,
+    gate,
     genotypes,
     models,
     phenotypes,
     population,
     predictions,
+    promotion,
     reliability,
     trial_blues,
     validation,
@@ -21,6 +23,7 @@ from gsplatform.steps import (
 from gsplatform.steps.identity import check_identity
 from gsplatform.steps.intake import Intake
 from gsplatform.steps.removals import removals
+from gsplatform.steps.work import stops_run
 from gsplatform.store import journal
 from gsplatform.store.files import identify
 from gsplatform.store.query import is_up_to_date
@@ -30,7 +33,19 @@ from gsplatform.store.warehouse import refresh_warehouse
 
 STEPS = {
     module.STEP.name: module.STEP
-    for module in (genotypes, phenotypes, trial_blues, blues, models, predictions, reliability, validation, population)
+    for module in (
+        genotypes,
+        phenotypes,
+        trial_blues,
+        gate,
+        blues,
+        models,
+        promotion,
+        predictions,
+        reliability,
+        validation,
+        population,
+    )
 }
 
 
@@ -67,11 +82,13 @@ class Plan:
         for cycle, facts in self.intake.cycles.items():
             old = published.get(cycle)
             undisturbed = all(plan.state == "current" for plan in plans)
-            same_data = old is not None and old.fingerprint == facts["fingerprint"]
+            same_data = old is not None and old.fingerprint == facts["fingerprint"] and self._same_background(cycle)
             if old and same_data and undisturbed and (old.code == code or not (self.rebuild or cycle == newest)):
                 plans.append(CyclePlan(cycle, old.id, "current", ""))
                 continue
-            result_id = identify(facts["fingerprint"], code, [plan.result_id for plan in plans])
+            result_id = identify(
+                facts["fingerprint"], facts.get("background"), code, [plan.result_id for plan in plans]
+            )
             reason = "gsplatform was upgraded" if same_data else self._change(cycle)
             plans.append(CyclePlan(cycle, result_id, "finished" if self.store.result(result_id) else "stale", reason))
         return plans
@@ -87,6 +104,11 @@ class Plan:
         same_inputs = self.snapshot is not None and self.snapshot.intake == self.intake.version.id
         return same_inputs and all(plan.state == "current" for plan in self.cycles)
 
+    def _same_background(self, cycle: str) -> bool:
+        """Version 0.1.0 kept no digest of it, which is no reason to remake that version's cycles."""
+        new = self.intake.cycles[cycle].get("background")
+        return self.published is not None and self.published.cycles[cycle].get("background", new) == new
+
     def _change(self, cycle: str) -> str:
         if self.published is None or cycle not in self.published.cycles:
             return "it is new"
@@ -97,6 +119,9 @@ class Plan:
         changes = [f"its plots of {', '.join(traits)} changed"] if traits else []
         changes += ["its genotypes changed"] * (old["batches"] != new["batches"])
         changes += ["the settings changed"] * (old["settings"] != new["settings"])
+        changes += ["the gate was overruled"] * (len(old.get("overrulings", [])) < len(new.get("overrulings", [])))
+        changes += ["its pedigree changed"] * (not changes and old.get("pedigree") != new.get("pedigree"))
+        changes += ["its map, pedigree or lines.csv changed"] * (not changes and not self._same_background(cycle))
         return " and ".join(changes) or "an earlier cycle changed"
 
     def earlier_results(self, cycle: str) -> list[CycleResult]:
@@ -145,7 +170,7 @@ class Plan:
     def finish(self, cycle: str, built_on: Sequence[str], versions: Sequence[VersionRef]) -> str:
         """Record a cycle's result and return its id, if its versions passed their checks and are not outdated."""
         stored = {ref: Version(self.store, ref.id) for ref in versions}
-        if failed := [ref.asset for ref, version in stored.items() if not version.passed]:
+        if failed := [ref.asset for ref in versions if stops_run(self.store, ref)]:
             raise InputError(f"The {failed[0]} of cycle {cycle} failed their checks. See `gsplatform status`.")
         old_code = any(each.manifest["code_version"] != STEPS[ref.asset].code_version for ref, each in stored.items())
         if old_code or list(built_on) != [result.id for result in self.earlier_results(cycle)]:

@@ -175,3 +175,15 @@ def pair_up(old: pd.DataFrame, new: pd.DataFrame, keys: list[list[str]]) -> pd.S
         pairs.append(pd.Series(found["at_new"].to_numpy(), found["at_old"].to_numpy()))
         old, new = old.drop(found["at_old"]), new.drop(found["at_new"])
     return pd.concat(pairs)
+
+
+def batches_until(samples: pd.DataFrame, cycles: list[str], cycle: str) -> list[pd.DataFrame]:
+    """Return each file's samples that count by a cycle. The first batch, the oldest and largest, sets the alleles."""
+    since = samples["counts_from"].map({label: at for at, label in enumerate(cycles)}).astype("float64").fillna(0)
+    counting = samples.assign(since=since)[since <= cycles.index(cycle)].sort_values("sample_key")
+
+    def seniority(rows: pd.DataFrame) -> tuple[float, int, list[str]]:
+        founders = rows["sample_key"][rows["since"] == rows["since"].min()]
+        return rows["since"].min(), -len(founders), founders.tolist()
+
+    return sorted((rows for _, rows in counting.groupby("source_file")), key=seniority)

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from gsplatform.steps.intake import Intake
-from gsplatform.store.store import CycleResult, VersionRef
+from gsplatform.steps.overrulings import Action, Overruling
+from gsplatform.store.store import CycleResult, Store, VersionRef
 from gsplatform.store.versions import Output, Version, make_version, versions_by_cycle
 
 
@@ -37,10 +38,27 @@ class Work:
         """Return the cycle before, as it was finished."""
         return finished_work(self.intake, self.earlier) if self.earlier else None
 
+    def until(self, cycle: str) -> "Work":
+        """Return this cycle, or an earlier one as it was finished."""
+        if cycle == self.cycle:
+            return self
+        labels = [result.cycle for result in self.earlier]
+        return finished_work(self.intake, self.earlier[: labels.index(cycle) + 1])
+
+    def overrulings(self, trait: str, *actions: Action) -> list[Overruling]:
+        """Return this cycle's overrulings of some kinds that are in force for a trait, oldest first."""
+        in_force = self.intake.cycles[self.cycle].get("overrulings", [])
+        return [each for each in in_force if each["trait"] == trait and each["action"] in actions]
+
     def so_far(self, asset: str, trait: str) -> dict[str, Version]:
         """Return the versions of an asset in this cycle and earlier ones, by cycle."""
         own = self.find(asset, trait)
         return self.before(asset, trait) | ({self.cycle: own} if own else {})
+
+
+def stops_run(store: Store, ref: VersionRef) -> bool:
+    """Tell whether a version failed an error check. A model that did is held instead, and the run goes on."""
+    return ref.asset != "models" and not Version(store, ref.id).passed
 
 
 def finished_work(intake: Intake, results: Sequence[CycleResult]) -> Work:

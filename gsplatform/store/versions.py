@@ -1,8 +1,9 @@
 """A version is one step's output: Parquet files and a manifest, written once under an id of its inputs."""
 
+import json
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
-from functools import cache, cached_property
+from dataclasses import asdict, dataclass, field, replace
+from functools import cache, cached_property, lru_cache
 from importlib import metadata
 from pathlib import Path
 from typing import Any, Literal
@@ -17,9 +18,11 @@ from gsplatform.arrays import AnyArray, blocks
 from gsplatform.markers.genotypes import Genotypes
 from gsplatform.store.digests import array_digest, frame_digest, genotypes_digest
 from gsplatform.store.files import commit, file_hash, identify, now, read_json, scratch, write_json
+from gsplatform.store.journal import entry_hash
 from gsplatform.store.store import CycleResult, Store
 
 CALLS_IN_ROW_GROUP = 64_000_000
+LARGEST_CACHED_FILE = 50_000_000
 
 
 @dataclass(frozen=True)
@@ -50,7 +53,7 @@ class Version:
     """A stored version, read on demand."""
 
     def __init__(self, store: Store, version_id: str) -> None:
-        self.id = version_id
+        self.id, self._store = version_id, store
         self.folder = store.root / "versions" / version_id
 
     @cached_property
@@ -98,6 +101,13 @@ class Version:
 
     def genotypes(self) -> Genotypes:
         """Read the genotype matrix."""
+        calls = self.folder / "calls.parquet"
+        if calls.stat().st_size > LARGEST_CACHED_FILE:
+            return self._read_genotypes()
+        kept = _cached_genotypes(self._store.programme, self.id, calls.stat().st_mtime_ns)
+        return replace(kept, panel=kept.panel.copy(), calls=kept.calls.copy())
+
+    def _read_genotypes(self) -> Genotypes:
         panel, facts = self.table("panel").set_index("marker"), self.manifest["genotypes"]
         file = pq.ParquetFile(self.folder / "calls.parquet")
         calls, lines = np.empty((file.metadata.num_rows, len(panel)), facts["dtype"]), list[str]()
@@ -107,6 +117,12 @@ class Version:
                 calls[at] = np.frombuffer(row.as_buffer(), calls.dtype)
             lines += rows["line"].to_pylist()
         return Genotypes(pd.Index(lines, dtype="str", name="line"), panel, calls, facts["ploidy"])
+
+
+@lru_cache(maxsize=2)
+def _cached_genotypes(programme: Path, version_id: str, _written: int) -> Genotypes:
+    """Each step reads this cycle's genotypes, and some the last one's, once for each trait."""
+    return Version(Store(programme), version_id)._read_genotypes()
 
 
 def versions_by_cycle(
@@ -154,6 +170,7 @@ def make_version(
         }
         if output.genotypes is not None:
             manifest["genotypes"] = {"dtype": output.genotypes.calls.dtype.name, "ploidy": output.genotypes.ploidy}
+        manifest["hash"] = entry_hash(json.loads(json.dumps(manifest)))
         write_json(folder / "manifest.json", manifest)
         try:
             commit(folder, version.folder)

@@ -22,17 +22,21 @@ def test_the_asset_graph(tmp_path):
         "genotypes": ["inputs"],
         "phenotypes": ["genotypes"],
         "trial_blues": ["phenotypes"],
-        "blues": ["trial_blues"],
-        "models": ["genotypes", "trial_blues"],
-        "predictions": ["genotypes", "models"],
-        "reliability": ["models", "predictions"],
-        "validation": ["genotypes", "trial_blues"],
+        "gate": ["genotypes", "trial_blues"],
+        "blues": ["gate"],
+        "models": ["gate", "genotypes"],
+        "promotion": ["models"],
+        "predictions": ["genotypes", "promotion"],
+        "reliability": ["predictions", "promotion"],
+        "validation": ["gate", "genotypes"],
         "population": ["reliability"],
         "results": ["blues", "population", "validation"],
         "warehouse": ["results"],
+        "report": ["warehouse"],
     }
-    assert [name for name, node in nodes.items() if not node.is_partitioned] == ["warehouse"]
-    assert all(node.description and "dagster/column_schema" in node.metadata for node in nodes.values())
+    assert sorted(name for name, node in nodes.items() if not node.is_partitioned) == ["report", "warehouse"]
+    assert all(node.description for node in nodes.values())
+    assert [name for name, node in nodes.items() if "dagster/column_schema" not in node.metadata] == ["report"]
     assert all(nodes[name].code_version == step.code_version for name, step in STEPS.items())
 
 
@@ -44,7 +48,7 @@ def outline(version):
             if values.dtype.kind in "fi":
                 sizes = np.abs(values.to_numpy(float, na_value=np.nan))
                 found[f"{name}.{column}"] = float(np.nansum(sizes * np.linspace(1, 2, len(sizes))))
-            elif column not in ("model_version", "batch"):
+            elif column not in ("model_version", "model_in_use", "batch"):
                 found[f"{name}.{column}"] = identify(values.astype(str).fillna("").tolist())
     return found
 

@@ -224,7 +224,7 @@ def test_a_setting_remakes_only_the_steps_that_read_it(programme):
     add_settings(programme, "min_maf = 0.2", under="[markers]")
     assert set(programme.run().remade.values()) == {"the settings changed"}
     changed = {asset for asset, version in versions().items() if version != before[asset]}
-    assert changed == {"models", "predictions", "reliability", "validation"}
+    assert changed == {"gate", "models", "promotion", "predictions", "reliability", "validation", "population"}
 
 
 @pytest.mark.parametrize("read_only", [True, False])
