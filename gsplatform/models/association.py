@@ -1,5 +1,7 @@
 """Scan markers for association with a trait."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import pandas as pd
 from scipy import linalg
@@ -8,6 +10,7 @@ from gsplatform.arrays import FloatArray, blas_threads
 from gsplatform.errors import InputError
 from gsplatform.markers.genotypes import Genotypes
 from gsplatform.markers.imputation import Method
+from gsplatform.markers.linkage import correlations
 from gsplatform.markers.relationship import Relationship
 from gsplatform.models.farmcpu import farmcpu, strongest_first
 from gsplatform.models.fitting import Values, prepare
@@ -95,3 +98,11 @@ def hits(associations: pd.DataFrame, fdr: float = 0.1) -> pd.DataFrame:
     statistics = (associations["effect"] / associations["se"]).abs().to_numpy()
     passed = np.flatnonzero(associations["q_value"] <= fdr)
     return associations.iloc[strongest_first(passed, statistics, pd.Index(associations["marker"]))]
+
+
+def linkage_among(genotypes: Genotypes, markers: Iterable[str]) -> pd.DataFrame:
+    """Return marker, other_marker and r2 for each pair of a few markers, over the lines with calls at both."""
+    chosen = genotypes.select(markers=markers)
+    first, second = np.triu_indices(len(chosen.markers), 1)
+    r2 = np.square(correlations(chosen.calls, first, second, chosen.ploidy, min_maf=0))
+    return pd.DataFrame({"marker": chosen.markers[first], "other_marker": chosen.markers[second], "r2": r2})

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from gsplatform.arrays import BoolArray, FloatArray, IntArray
+from gsplatform.markers.linkage import along_chromosomes, marker_places
 from gsplatform.mixed.ridge import fit_ridge
 from gsplatform.mixed.scan import TINY
 from gsplatform.models.marker_tests import Adjusted, MarkerTests
@@ -59,11 +60,13 @@ def strongest_first(markers: IntArray, statistics: FloatArray, names: pd.Index) 
 
 def _bins(panel: pd.DataFrame, count: int) -> IntArray:
     """Cut the map into about `count` bins of one length. A marker with no place is a bin of its own."""
-    chromosomes = panel["position"].groupby(panel["chromosome"])
+    placed = along_chromosomes(marker_places(panel))[0]
+    chromosomes = placed.groupby("chromosome")["place"]
     width = (chromosomes.max() - chromosomes.min()).sum() / count or 1.0
-    steps = (panel["position"] - chromosomes.transform("min")) // width
-    labels = steps.groupby([panel["chromosome"], steps]).ngroup().to_numpy()
-    return np.where(np.isnan(labels), -1 - np.arange(len(panel)), labels).astype(np.intp)
+    steps = (placed["place"] - chromosomes.transform("min")) // width
+    labels = -1 - np.arange(len(panel))
+    labels[placed["column"].to_numpy()] = placed.groupby(["chromosome", steps]).ngroup()
+    return labels
 
 
 def _unlinked(base: Adjusted, ranked: IntArray, most: int) -> IntArray:
