@@ -1,0 +1,174 @@
+"""Line by environment GBLUP, with a factor-analytic genetic covariance among environments."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
+from typing import Literal, Self
+
+import numpy as np
+import pandas as pd
+from pydantic import Field
+
+from gsplatform.arrays import AnyArray, FloatArray, IntArray, blas_threads
+from gsplatform.markers.genotypes import Genotypes
+from gsplatform.markers.relationship import Relationship
+from gsplatform.mixed.factor_reml import fit_factors
+from gsplatform.mixed.factors import FactorSolution, FactorVariances, factor_cells
+from gsplatform.mixed.margins import Margin, margin_arrays, restore_margins
+from gsplatform.models.by_environment import ByEnvironment
+from gsplatform.models.joint import JointOptions, of_environments, reliabilities
+from gsplatform.models.protocol import CROSS_KINSHIP_CELLS
+from gsplatform.models.span import LineSpan
+from gsplatform.models.training import Training
+from gsplatform.trials.environments import _cluster as mega_environments
+
+
+class EnvironmentOptions(JointOptions):
+    factors: int = Field(2, ge=1, le=10)
+    """How many patterns of response the environments have in common."""
+    by: Literal["environment", "mega-environment"] = "environment"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class MultiEnvironment(ByEnvironment):
+    """Every line in every environment, whether or not it was grown there."""
+
+    method = "multi-environment"
+    options = EnvironmentOptions
+
+    margins: list[Margin]
+    variances: FactorVariances
+    heritabilities: FloatArray
+    members: IntArray
+    """The number of the group that each environment is predicted in."""
+    converged: bool
+
+    @classmethod
+    def fit(cls, training: Training, options: EnvironmentOptions) -> Self:
+        joint = of_environments(training)
+        margins, relationship, count = joint.margins, joint.relationship, len(joint.margins)
+        factors = min(options.factors, max(count - 1, 1))
+        cells = factor_cells(margins, len(joint.lines), factors)
+        joint.require_memory(cells, options, "use fewer factors or the model environment-covariates")
+        with blas_threads((len(joint.lines) * factors) ** 3):
+            solution, converged = fit_factors(margins, relationship.within, factors)
+        variances = solution.variances
+        weights = solution.line_weights @ variances.genetic
+        unmarked = variances.unmarked * weights
+        values = relationship.within @ weights + unmarked
+        whole = relationship.within + variances.unmarked * np.eye(len(weights))
+        signals = variances.genetic.diagonal() * [each.reach(whole) for each in margins]
+        arrays = {
+            "environments": np.array(joint.names, object),
+            "levels": np.array([each.problem.level(values[each.rows, at]) for at, each in enumerate(margins)]),
+            "effects": relationship.spread(weights) / relationship.recipe.scale,
+            "unmarked": unmarked,
+            **_variance_arrays(variances, converged),
+            "heritabilities": signals / (signals + variances.noise),
+            "members": np.arange(count) if options.by == "environment" else _mega_environments(variances.genetic),
+        }
+        model = cls.restore(joint.lines, relationship, arrays | margin_arrays(margins))
+        vars(model)["_solution"] = solution
+        return model
+
+    def arrays(self) -> dict[str, AnyArray]:
+        own = {"heritabilities": self.heritabilities, "members": self.members, **margin_arrays(self.margins)}
+        return self._shared_arrays() | _variance_arrays(self.variances, self.converged) | own
+
+    @classmethod
+    def restore(cls, lines: pd.Index, relationship: Relationship, arrays: Mapping[str, AnyArray]) -> Self:
+        (unmarked, converged), levels, shares = (
+            map(float, arrays["summary"]),
+            arrays["levels"],
+            arrays["heritabilities"],
+        )
+        variances = FactorVariances(arrays["loadings"], arrays["specific"], arrays["noise"], unmarked)
+        mean, genetic, noise, share = (
+            float(each.mean()) for each in (levels, variances.genetic, variances.noise, shares)
+        )
+        shared = list(arrays["environments"]), levels, arrays["effects"], arrays["unmarked"]
+        own = restore_margins(arrays, len(levels)), variances, shares, arrays["members"].astype(np.intp)
+        return cls(lines, relationship, mean, genetic, noise, share, *shared, *own, bool(converged))
+
+    @property
+    def groups(self) -> tuple[list[str], FloatArray]:
+        belongs = np.unique(self.members)[:, None] == self.members
+        names = [" + ".join(np.array(self.environments)[row]) for row in belongs]
+        return names, belongs / belongs.sum(axis=1, keepdims=True)
+
+    @property
+    def parameters(self) -> dict[str, float]:
+        names, correlations = self.environments, _correlations(self.variances.genetic)
+        marked = float(np.mean(self.recipe.self_kinship(self.relationship.calls)[0]))
+        found = {"converged": self.converged, "unmarked share": 1 - marked / (marked + self.variances.unmarked)}
+        found |= {f"heritability in {name}": share for name, share in zip(names, self.heritabilities, strict=True)}
+        for one, other in combinations(range(len(names)), 2):
+            found[f"genetic correlation of {names[one]} with {names[other]}"] = correlations[one, other]
+        return {name: float(value) for name, value in found.items()}
+
+    @cached_property
+    def _solution(self) -> FactorSolution:
+        return FactorSolution(self.margins, self.relationship.within, self.variances)
+
+    @cached_property
+    def _span(self) -> LineSpan:
+        return LineSpan.of(self.relationship.within)
+
+    def _blocks(self, genotypes: Genotypes) -> Iterator[tuple[slice, AnyArray, IntArray]]:
+        """Yield blocks of lines with their calls, and their places among the training lines or else -1."""
+        breadth = len(self.training_lines) * (self.variances.loadings.shape[1] + 1) ** 2
+        places = self.training_lines.get_indexer(genotypes.lines)
+        for rows, calls in self.recipe.align(genotypes, most_lines=max(1, CROSS_KINSHIP_CELLS // breadth)):
+            yield rows, calls, places[rows]
+
+    def _shares(self, kinship: FloatArray, places: IntArray, averages: FloatArray) -> FloatArray:
+        """Return how much of each line's kinship with itself is explained, in each average of environments."""
+        whole = kinship + self.variances.unmarked * (np.arange(len(kinship))[:, None] == places)
+        totals = np.einsum("ak,kl,al->a", averages, self.variances.genetic, averages)
+        return self._solution.explained(whole, averages) / totals[:, None]
+
+    def _uncertainty(self, calls: AnyArray, places: IntArray | None = None) -> dict[str, AnyArray]:
+        kinship, count = self.relationship.across(calls), len(self.environments)
+        places = np.full(len(calls), -1) if places is None else places
+        explained = self._shares(kinship, places, np.full((1, count), 1 / count))[0]
+        (seen, unseen), unmarked = self.recipe.self_kinship(calls), self.variances.unmarked
+        spanned = self._span.spanned(kinship)
+        whole = reliabilities(self.genetic_variance, explained, spanned + unmarked, seen + unmarked, unseen)
+        return whole | {"u_bound": reliabilities(0.0, explained, spanned, seen, unseen)["u_bound"]}
+
+    def uncertainty(self, genotypes: Genotypes) -> pd.DataFrame:
+        frame, trust = self._certainties(genotypes), self._trust(genotypes)
+        frame["pev"] *= (1 - frame["reliability"] * trust) / np.maximum(1 - frame["reliability"], 1e-12)
+        frame["pev"] *= np.square(self.scale.slope(self.mean + self._deviations(genotypes)["gebv"].to_numpy()))
+        return frame.assign(reliability=frame["reliability"] * trust)
+
+    def _certainties(self, genotypes: Genotypes) -> pd.DataFrame:
+        columns = {name: np.zeros(len(genotypes.lines)) for name in ("reliability", "pev", "u_bound")}
+        with blas_threads(self.relationship.work + self.relationship.calls.size * len(genotypes.lines)):
+            for rows, calls, places in self._blocks(genotypes):
+                for name, values in self._uncertainty(calls, places).items():
+                    columns[name][rows] = values
+        return pd.DataFrame({"line": genotypes.lines, **columns})
+
+    def _reliabilities(self, genotypes: Genotypes) -> FloatArray:
+        averages = self.groups[1]
+        shares = np.zeros((len(genotypes.lines), len(averages)))
+        for rows, calls, places in self._blocks(genotypes):
+            own = sum(self.recipe.self_kinship(calls)) + self.variances.unmarked
+            shares[rows] = (self._shares(self.relationship.across(calls), places, averages) / own).T
+        return np.clip(shares, 0, 1) * self._trust(genotypes)[:, None]
+
+
+def _variance_arrays(variances: FactorVariances, converged: bool) -> dict[str, AnyArray]:
+    arrays = {"loadings": variances.loadings, "specific": variances.specific, "noise": variances.noise}
+    return arrays | {"summary": np.array([variances.unmarked, converged])}
+
+
+def _correlations(covariance: FloatArray) -> FloatArray:
+    return covariance / np.sqrt(np.outer(covariance.diagonal(), covariance.diagonal()))
+
+
+def _mega_environments(genetic: FloatArray) -> IntArray:
+    # The model has already weighed each pair by its lines, so all count alike and need no further shrinking.
+    return mega_environments(_correlations(genetic), np.full(genetic.shape, 1e6))
