@@ -40,6 +40,9 @@ def sql(
     output: Annotated[
         Path | None, Option("--output", "-o", metavar="FILE", help="Write a .csv, .json, .parquet or .xlsx file.")
     ] = None,
+    as_of: Annotated[
+        str | None, Option(help="Answer from what was known at a date, such as 2024-03-01, or at a decision.")
+    ] = None,
 ) -> None:
     """Query the results. With no query, list the tables; with a table's name, describe its columns."""
     if not (statement := statement.strip()):
@@ -47,7 +50,7 @@ def sql(
         print('`sql TABLE` describes its columns, and `sql "FROM TABLE LIMIT 5"` shows some rows.', file=sys.stderr)
     elif re.fullmatch(r"\w+", statement):
         statement = COLUMNS.format(statement)
-    with query(Programme(context.obj).store, statement) as result:
+    with query(Programme(context.obj).store, statement, as_of=as_of) as result:
         if output:
             write_file(result, output)
         else:

@@ -6,7 +6,7 @@ from datetime import date
 
 from gsplatform.errors import InputError, some_of
 from gsplatform.inputs.cycles import CENTURY_TURNS_AT, SHORT_YEAR, cycle_in
-from gsplatform.inputs.headers import trait_key, trait_name
+from gsplatform.inputs.headers import trait_key, trait_name, unit_in
 from gsplatform.inputs.section import Section
 from gsplatform.inputs.settings import Markers, Samples, Settings, Trait, Trials
 from gsplatform.inputs.trial_tables import FORMATS, TrialTable
@@ -76,6 +76,12 @@ def _toml(value: object) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
+def _unit_line(headers: list[str]) -> str:
+    """State the unit, for the report's axes, only if all of a trait's headers give the same one."""
+    unit, *others = {unit_in(header) for header in headers}
+    return f"unit = {_toml(unit)}" if unit and not others else '# unit = ""'
+
+
 def _defaults(name: str, section: Section, comment: str) -> Iterable[str]:
     yield from ["", f"[{name}]", f"# {comment}"]
     yield from (f"# {key} = {_toml(value)}" for key, value in section.model_dump().items())
@@ -114,9 +120,11 @@ def render(settings: Settings, tables: list[TrialTable]) -> str:
         "",
         "# Each trait, and the headers that it has in your files. Delete those that you do not need.",
         "# Values outside a trait's `min` and `max`, if you give them, are set aside.",
+        "# Say whether higher or lower is better: selections need it, and it is never assumed.",
     ]
     for name, trait in settings.traits.items():
-        lines += [f"[traits.{name if name.isascii() else _toml(name)}]", f"columns = {_toml(trait.columns)}", ""]
+        lines += [f"[traits.{name if name.isascii() else _toml(name)}]", f"columns = {_toml(trait.columns)}"]
+        lines += ['# better = "higher"  # or "lower"', _unit_line(trait.columns), ""]
     lines.pop()
     lines += _defaults("samples", Samples(), "Samples that fail these are set aside.")
     lines += _defaults(

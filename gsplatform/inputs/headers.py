@@ -32,6 +32,7 @@ CHROMOSOME = ["chromosome", "chrom", "chr", "linkagegroup", "lg"]
 POSITION = ["position", "pos", "bp", "chrompos", "mbp", "mb"]
 CENTIMORGANS = ["cm", "cmpos", "poscm", "positioncm", "geneticposition"]
 CHECK_WORDS = {"1", "true", "t", "yes", "y", "x", "check", "chk", "ck", "control", "standard"}
+UNIT = r"[^\W\d]+/\w+|%|[cm]?m|[km]?g|t|lbs?|in|pp[mb]|days|\d-\d+"
 BOOKKEEPING = re.compile(
     r"|x|.*dbid|(entry|line|seed|tray|plant|plot)(no|number|code|id|row|order|width|length)|(row|col)blk|fieldsize"
     r"|number|order|index|fold|cohort|generation|family|stage|latitude|longitude|elevation|yor|gennew|notes?"
@@ -52,6 +53,12 @@ def trait_name(header: str) -> str:
     """Name a trait after its header: `Yield|LSU_01:0000138` is `yield`."""
     words = " ".join(part for part in header.split("|") if not re.fullmatch(r"\s*\w+:\d+\s*", part))
     return re.sub(r"[\W_]+", "_", words.casefold()).strip("_") or "trait"
+
+
+def unit_in(header: str) -> str | None:
+    """Find a unit as in `Yield (kg/ha)`, `Height [cm]` or `Grain yield - kg/ha|CO_321:0001218`."""
+    found = re.search(rf"(?:[(\[]| - )\s*({UNIT})\s*(?:[)\]|]|$)", header, re.IGNORECASE)
+    return found[1] if found else None
 
 
 def find_column(headers: Sequence[str], wanted: Iterable[str]) -> int | None:

@@ -1,18 +1,19 @@
 """A simulated programme, written as a breeder's files would be, mistakes included."""
 
+import re
 import tempfile
 from pathlib import Path
 
 import pandas as pd
 
 from gsplatform.errors import InputError
+from gsplatform.inputs.settings import SETTINGS_FILE
 from gsplatform.programme.programme import Programme
 from gsplatform.simulate.programme import Simulation, simulate
 
+TRAITS = {"yield": ("higher", "kg/ha"), "height": ("lower", "cm"), "protein": ("higher", "%")}
 BEST_CANDIDATES = """SELECT line, round(predicted) AS yield, round(reliability, 2) AS reliability
-FROM predictions JOIN cycles USING (cycle)
-WHERE trait = 'yield' AND NOT in_training AND cycle_number = (SELECT max(cycle_number) FROM cycles)
-ORDER BY gebv DESC LIMIT 10"""
+FROM top_candidates WHERE trait = 'yield' AND NOT in_training ORDER BY rank_from_best LIMIT 10"""
 
 
 def create_demo(folder: Path, seed: int = 1) -> Programme:
@@ -35,10 +36,23 @@ def create_demo(folder: Path, seed: int = 1) -> Programme:
         for year, rows in calls.groupby(years.astype(int).loc[calls.index].to_numpy()):
             (genotypes / str(year)).mkdir(parents=True)
             rows.to_csv(genotypes / str(year) / "calls.csv")
-        programme = Programme.init(folder, trials=trials, genotypes=genotypes)
+        marker_map, pedigree = Path(scratch, "map.csv"), Path(scratch, "pedigree.csv")
+        places = simulation.genotypes.panel[["chromosome", "position"]].rename_axis("marker")
+        places.assign(cM=places["position"]).to_csv(marker_map)
+        simulation.lines[["parent1", "parent2"]].dropna().to_csv(pedigree)
+        programme = Programme.init(folder, trials=trials, genotypes=genotypes, maps=marker_map, pedigree=pedigree)
+    _describe_traits(folder / SETTINGS_FILE)
     simulation.lines[["cohort", "family"]].to_csv(folder / "inputs" / "lines.csv")
     simulation.true_values.round(3).to_csv(folder / "true_values.csv")
     return programme
+
+
+def _describe_traits(path: Path) -> None:
+    """Fill in the two lines that `init` leaves to the breeder under each trait."""
+    text = path.read_text(encoding="utf-8")
+    for trait, (better, unit) in TRAITS.items():
+        text = re.sub(rf"(\[traits.{trait}]\n.*\n)#.*\n#.*", rf'\1better = "{better}"\nunit = "{unit}"', text)
+    path.write_text(text, encoding="utf-8")
 
 
 def _with_mistakes(simulation: Simulation) -> tuple[pd.DataFrame, pd.DataFrame]:

@@ -16,9 +16,12 @@ if TYPE_CHECKING:
 class Reporting(Folder):
     """Part of `Programme`."""
 
-    def sql(self, statement: str, parameters: Sequence[object] = ()) -> pd.DataFrame:
-        """Run one statement that only reads. Each ? in it takes one of the parameters."""
-        with query(self.store, statement, parameters) as result:
+    def sql(self, statement: str, parameters: Sequence[object] = (), *, as_of: str | None = None) -> pd.DataFrame:
+        """Run one statement that only reads. Each ? in it takes one of the parameters.
+
+        `as_of` is a date or a decision's name: the answer is then from what was known at that time.
+        """
+        with query(self.store, statement, parameters, as_of=as_of) as result:
             return result.df()
 
     def report(self, *, cycle: str | None = None, decision: str | None = None) -> Path:

@@ -13,6 +13,7 @@ from gsplatform.inputs.draft import describe_columns, propose, render
 from gsplatform.inputs.genotype_files import companions_on_disk, read_batch
 from gsplatform.inputs.genotype_table import UnknownLayoutError
 from gsplatform.inputs.headers import find_column
+from gsplatform.inputs.partners import likely_partners
 from gsplatform.inputs.plink import COMPANIONS
 from gsplatform.inputs.settings import SETTINGS_FILE, Settings, validate_settings
 from gsplatform.inputs.text import Source
@@ -40,7 +41,7 @@ def start(folder: Path, given: Mapping[str, Any], options: dict[str, Any]) -> li
         missing=settings.missing,
         lines={name for each in tables for name in each.column("line")},
     )
-    notes, ploidy = _survey_genotypes([Source.at(path) for path in copies["genotypes"].values()], hints)
+    notes, ploidy, typed = _survey_genotypes([Source.at(path) for path in copies["genotypes"].values()], hints)
     settings = settings.model_copy(update={"ploidy": ploidy})
 
     targets = {folder / name: path for files in copies.values() for name, path in files.items()}
@@ -55,6 +56,8 @@ def start(folder: Path, given: Mapping[str, Any], options: dict[str, Any]) -> li
     (folder / SETTINGS_FILE).write_text(render(settings, tables), encoding="utf-8")
     if settings.cycle_pattern:
         notes.append("There is no cycle column, so two digits in a trial's name were taken for its year.")
+    if typed and not copies["aliases"]:
+        notes += _unmatched(set(hints.lines) - {""}, typed)
     return describe_columns(tables, settings) + notes
 
 
@@ -88,8 +91,8 @@ def _refuse_unknown_headers(tables: list[TrialTable], settings: Settings) -> Non
                 )
 
 
-def _survey_genotypes(sources: list[Source], hints: Hints) -> tuple[list[str], int]:
-    notes, ploidies, markers = [], [hints.ploidy or 0], set[str]()
+def _survey_genotypes(sources: list[Source], hints: Hints) -> tuple[list[str], int, set[str]]:
+    notes, ploidies, markers, typed = [], [hints.ploidy or 0], set[str](), set[str]()
     for source in sources:
         if source.suffix in COMPANIONS:
             continue
@@ -100,10 +103,22 @@ def _survey_genotypes(sources: list[Source], hints: Hints) -> tuple[list[str], i
             continue
         samples = batch.samples
         markers |= set(samples.markers)
+        typed |= set(samples.lines)
         ploidies.append(samples.ploidy)
         matched = samples.lines.unique().isin(hints.lines).sum()
         notes.append(
             f"{source.name}\n  {batch.description}, ploidy {samples.ploidy}\n"
             f"  {len(samples.lines):,} samples by {len(samples.markers):,} markers; {matched:,} names are in the trials"
         )
-    return notes, max(ploidies) or 2
+    return notes, max(ploidies) or 2, typed
+
+
+def _unmatched(tested: set[str], typed: set[str]) -> list[str]:
+    """Say if names can be matched now, since a model of only the lines that match as written wastes the rest."""
+    found = likely_partners(tested - typed, typed, typed - tested)
+    if not (partnered := (found["line"] != "").sum()):
+        return []
+    return [
+        f"\n{len(found):,} of the {len(tested):,} names in the trials have no genotype, but {partnered:,} have a likely "
+        f"partner under another spelling.\nBefore you run, `gsplatform names` prints them as rows for {layout.ALIASES}.csv."
+    ]

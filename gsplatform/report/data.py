@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from gsplatform.store.query import layout
 
-SIGNIFICANT_DIGITS = 5
+SIGNIFICANT_DIGITS = 6
 Row = dict[str, Any]
 # What a query may join with. They are written into each query, since the warehouse is open for reading only.
 COMMON = """WITH shown AS (SELECT * FROM cycles WHERE cycle = $cycle),
@@ -31,15 +31,16 @@ def queries() -> dict[str, str]:
 
 
 class Results:
-    """One cycle's results. The queries take the parameters that they name."""
+    """One cycle's results as they were `then`, and its decisions as they are `today`."""
 
-    def __init__(self, connection: duckdb.DuckDBPyConnection, **parameters: object) -> None:
-        self._connection, self._parameters = connection, parameters
+    def __init__(self, then: duckdb.DuckDBPyConnection, today: duckdb.DuckDBPyConnection, **parameters: object) -> None:
+        self._then, self._today, self.parameters = then, today, parameters
 
     def _table(self, name: str) -> pa.Table:
         statement = f"{COMMON} FROM ({queries()[name]}\n)"
-        named = {key: value for key, value in self._parameters.items() if f"${key}" in statement}
-        return self._connection.sql(statement, params=named).to_arrow_table()
+        named = {key: value for key, value in self.parameters.items() if f"${key}" in statement}
+        connection = self._today if name.startswith("decision") else self._then
+        return connection.sql(statement, params=named).to_arrow_table()
 
     def rows(self, name: str) -> list[Row]:
         """Return a small result, for the template."""

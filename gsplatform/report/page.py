@@ -4,6 +4,7 @@ import base64
 import hashlib
 import json
 import re
+from contextlib import ExitStack
 from importlib.metadata import version
 from importlib.resources import files
 from pathlib import Path
@@ -19,25 +20,37 @@ from gsplatform.store.files import commit, identify, scratch
 from gsplatform.store.query import read_only
 from gsplatform.store.store import Store
 
-SCRIPTS = ["page", "table", "plot", "heat_map", "candidates", "trials", "accuracy", "quality", "main"]
+SCRIPTS = [
+    "page", "table", "plot", "heat_map", "decisions", "candidates", "trials", "accuracy", "population", "quality", "main",
+]  # fmt: skip
 LIMITS = {"most_predictions": 150_000, "most_plots": 100_000, "most_points": 20_000, "most_findings": 1_000}
 """Rows of each kind that a page embeds, so that it stays small enough to mail."""
 
 
 def write_report(store: Store, cycle: str | None = None, decision: str | None = None) -> Path:
-    """Write the report of a cycle, by default the newest, into reports/."""
-    with read_only(store) as connection:
-        cycle = _known_cycle(connection, cycle)
-        page = render(Results(connection, cycle=cycle, **LIMITS), store.programme.name, cycle)
-    path = store.programme / "reports" / f"cycle-{_file_name(cycle)}.html"
+    """Write into reports/ the report of a cycle, by default the newest, or of a decision as things stood then."""
+    if cycle is not None and decision is not None:
+        raise InputError("A decision has its own cycle. Name either a cycle or a decision.")
+    with ExitStack() as stack:
+        today = then = stack.enter_context(read_only(store))
+        if decision is None:
+            cycle = _known_cycle(today, cycle)
+            name = f"cycle-{_file_name(cycle)}"
+        else:
+            cycle = _cycle_of(today, decision)
+            name = f"decision-{_file_name(decision)}"
+            then = stack.enter_context(read_only(store, decision))
+        page = render(Results(then, today, cycle=cycle, decision=decision, **LIMITS), store.programme.name)
+    path = store.programme / "reports" / f"{name}.html"
     with scratch(path.parent) as temporary:
         temporary.write_text(page, encoding="utf-8", newline="\n")
         commit(temporary, path)
     return path
 
 
-def render(results: Results, programme: str, cycle: str) -> str:
+def render(results: Results, programme: str) -> str:
     """Return the page."""
+    cycle, decision = results.parameters["cycle"], results.parameters["decision"]
     data = {name: results.packed(name) for name in queries() if not name.startswith("overview_")}
     style, script = _shipped("report.css"), "\n".join(_shipped(f"{name}.js") for name in SCRIPTS)
     environment = Environment(
@@ -46,12 +59,13 @@ def render(results: Results, programme: str, cycle: str) -> str:
     return environment.get_template("report.html").render(
         programme=programme,
         cycle=cycle,
+        decision=None if decision is None else results.rows("decisions")[0],
         software=version("gsplatform"),
         facts=results.rows("overview_facts")[0],
         trust=overview.trust(results),
         changes=overview.changes(results),
         attention=overview.attention(results),
-        data=_as_script_text({"cycle": cycle, "tables": data}),
+        data=_as_script_text({"cycle": cycle, "decision": decision, "tables": data}),
         style=style,
         script=script,
         # Should a name ever escape into markup, the browser would still run and fetch nothing.
@@ -66,6 +80,14 @@ def _known_cycle(connection: duckdb.DuckDBPyConnection, cycle: str | None) -> st
     if cycle is not None and str(cycle) not in cycles:
         raise InputError(f"There is no cycle {cycle}. Choose one of {some_of(cycles, 30)}.")
     return cycles[-1] if cycle is None else str(cycle)
+
+
+def _cycle_of(connection: duckdb.DuckDBPyConnection, name: str) -> str:
+    cycles = dict(connection.execute("SELECT decision, cycle FROM decisions ORDER BY decided_at DESC").fetchall())
+    if name not in cycles:
+        remedy = f"Choose one of {some_of(cycles, 10)}." if cycles else "`gsplatform select` records one."
+        raise InputError(f"There is no decision {name}. {remedy}")
+    return cycles[name]
 
 
 def _file_name(label: str) -> str:

@@ -32,9 +32,10 @@ WHERE cycle = $cycle OR (NOT passed AND severity = 'error') ORDER BY passed, sev
 -- name: files
 SELECT source_file, sha256 FROM files
 WHERE source_file NOT IN (
-    SELECT source_file FROM lineage WHERE source_file IS NOT NULL GROUP BY ALL HAVING NOT bool_or(cycle IN (SELECT cycle FROM so_far))
+    SELECT source_file FROM lineage WHERE source_file IS NOT NULL AND decision IS NULL
+    GROUP BY ALL HAVING NOT bool_or(cycle IN (SELECT cycle FROM so_far))
 )
 ORDER BY source_file
 
 -- name: versions
-SELECT DISTINCT asset, trait, version, code_version FROM lineage WHERE cycle = $cycle ORDER BY asset, trait
+SELECT DISTINCT asset, trait, version, code_version FROM lineage WHERE cycle = $cycle AND decision IS NULL ORDER BY asset, trait

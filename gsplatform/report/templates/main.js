@@ -1,9 +1,12 @@
 // A section returns its cards, or nothing if it has nothing to show. Those that take a trait are redrawn for each.
 
 const SECTIONS = [
+  ["decision", "Decision", decisionSection],
   ["candidates", "Candidates", candidatesSection],
   ["trials", "Trials", trialsSection],
   ["accuracy", "Accuracy", accuracySection],
+  ["population", "Population", populationSection],
+  ["decisions", "Decisions", decisionsSection],
   ["quality", "Data quality", qualitySection],
   ["sources", "Made from", sourcesSection],
 ].map(([id, title, build]) => ({ title, build, node: html("section", { id }), link: html("a", { href: `#${id}` }, title) }));

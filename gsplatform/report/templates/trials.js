@@ -22,11 +22,11 @@ function fieldCards(trait, trial) {
   const title = (what) => `${what}: ${trial.trial}`;
   if (!plots.length) return [card("", title("Plots"), `To keep this file small, it holds the plots of the newest trials only. The report of cycle ${trial.cycle} starts with that cycle's.`)];
   const format = formatFor(plots.filter((each) => !each.excluded_reason).map((each) => each.value));
-  const placed = plots.filter((each) => each.row !== null && each.col !== null);
+  const placed = plots.filter((each) => each.row !== null && each.col !== null).map((each) => ({ ...each, adjusted: each.value - each.trend }));
   const tip = (each) => [each.line ?? "No name", each.row !== null && `Row ${each.row}, column ${each.col}`, `${trait.trait} ${format(each.value)}`,
     each.trend !== null && `Trend ${format(each.trend)}, residual ${share(each.residual)}`, each.excluded_reason].filter(Boolean).join("\n");
   const map = (what, text, key, label) => card("third", title(what), text, heatMap({
-    cells: placed, key, label, tip, centred: key !== "value", axes: ["Column", "Row"], crossed: (each) => each.excluded_reason,
+    cells: placed, key, label, tip, centred: key === "trend" || key === "residual", axes: ["Column", "Row"], crossed: (each) => each.excluded_reason,
     rows: fieldPlaces(placed, "row"), cols: fieldPlaces(placed, "col"),
   }));
   const ordered = plots.filter((each) => !each.excluded_reason).sort((a, b) => a.value - b.value);
@@ -35,7 +35,10 @@ function fieldCards(trait, trial) {
     placed.length && map("Raw values", "A cross marks a plot that was set aside.", "value", withUnit(trait)),
     placed.some((each) => each.trend !== null) && [
       map("Trend", "What the field added, and was taken out.", "trend", withUnit(trait, "trend")),
-      map("Residuals", "What is left. Patches mean uncorrected trend.", "residual", "standard deviations"),
+      // A line's only plot has no residual, so an unreplicated field would be blank.
+      placed.filter((each) => each.residual).length > placed.length / 2
+        ? map("Residuals", "What is left. Patches mean uncorrected trend.", "residual", "standard deviations")
+        : map("Less trend", "Few lines repeat, so there are few residuals.", "adjusted", withUnit(trait)),
     ],
     !placed.length && ordered.length && card("", title("Raw values"), "The file gives no rows and columns, so there is no field map.", plot({
       width: 1180, height: 220, x: { label: "Plots, from lowest to highest" }, y: { label: withUnit(trait) },
