@@ -29,6 +29,7 @@ class Trait(Section):
     factors: dict[str, float] = {}
     formula: str | None = None
     better: Literal["higher", "lower"] | None = None
+    unit: str | None = None
     min: float | None = None
     max: float | None = None
     repeated: Literal["mean", "median", "min", "max", "sum", "first", "last"] | None = None

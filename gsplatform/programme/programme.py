@@ -80,7 +80,7 @@ class Programme(Validating, Associating, Deciding, Retraining, Planning, Reporti
 
         intake = take_in(self.store)
         tested, typed = set(intake.records["line"].unique()) - {""}, set(intake.samples["line"])
-        return likely_partners(tested - typed, typed)
+        return likely_partners(tested - typed, typed, untested=typed - tested)
 
     def __repr__(self) -> str:
         return f"Programme({str(self.folder)!r})"

@@ -16,6 +16,12 @@ Row = dict[str, Any]
 # What a query may join with. They are written into each query, since the warehouse is open for reading only.
 COMMON = """WITH shown AS (SELECT * FROM cycles WHERE cycle = $cycle),
 so_far AS (SELECT * FROM cycles WHERE cycle_number <= (SELECT cycle_number FROM shown)),
+forward AS (
+    -- Results that were published without an interval get Fisher's.
+    SELECT *, atanh(predictive_ability * 0.999999) AS z, 1.96 / sqrt(greatest(n_lines - 3, 1)) AS margin,
+        coalesce(ability_low, tanh(z - margin)) AS low, coalesce(ability_high, tanh(z + margin)) AS high
+    FROM validation JOIN so_far USING (cycle) WHERE scheme = 'forward' AND isfinite(predictive_ability)
+),
 findings_so_far AS (
     SELECT f.* FROM findings f LEFT JOIN so_far s USING (cycle)
     WHERE f.cycle IS NULL OR if(kind IN ('line', 'trait'), f.cycle = $cycle, s.cycle IS NOT NULL)

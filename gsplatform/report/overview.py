@@ -7,10 +7,10 @@ from typing import Literal
 from gsplatform.errors import count_of
 from gsplatform.report.data import Results, Row
 
-Light = Literal["good", "fair", "bad", "unknown"]
+Light = Literal["good", "fair", "bad", "unknown", "info"]
 USEFUL_ABILITY = 0.3
 USEFUL_ACCURACY = 0.5
-LIGHTS: list[Light] = ["bad", "fair", "unknown", "good"]
+LIGHTS: list[Light] = ["bad", "fair", "unknown", "info", "good"]
 
 
 @dataclass(frozen=True)
@@ -44,18 +44,17 @@ def _trust(row: Row) -> Item:
         return Item("No genomic model", text, "unknown", row["trait"], "trials")
     light: Light = "unknown"
     title, text = "Not yet tested", "No later trial of new lines has scored a model yet."
-    if (ability := row["predictive_ability"]) is not None:
-        margin, centre = 1.96 / math.sqrt(max(row["n_scored"] - 3, 1)), math.atanh(max(min(ability, 0.999), -0.999))
-        low, high = math.tanh(centre - margin), math.tanh(centre + margin)
-        light, title = verdict(ability, row["accuracy"], low, high)
+    if row["predictive_ability"] is not None:
+        light, title = verdict(row["predictive_ability"], row["accuracy"], row["low"], row["high"])
         text = (
-            f"Earlier predictions correlated {ability:.2f} ({low:.2f} to {high:.2f}) with the results of "
-            f"{count_of(row['n_scored'], 'new line')} in {row['scored_in']}."
+            f"Earlier predictions correlated {row['predictive_ability']:.2f} ({row['low']:.2f} to {row['high']:.2f}) "
+            f"with the results of {count_of(row['n_scored'], 'new line')} in {row['scored_in']}."
         )
-    text += f" Now trained on {count_of(row['n_trained'], 'line')}"
+    if light == "unknown" and row["explained"] is not None:
+        text += f" Markers explain {row['explained']:.0%} of the differences among tested lines."
     if row["untested_reliability"] is not None:
-        text += f"; untested lines have a mean reliability of {row['untested_reliability']:.2f}"
-    return Item(title, text + ".", light, row["trait"], "accuracy")
+        text += f" Untested lines now have a mean reliability of {row['untested_reliability']:.2f}."
+    return Item(title, text, light, row["trait"], "accuracy")
 
 
 def changes(results: Results) -> list[Item]:
@@ -72,10 +71,11 @@ def changes(results: Results) -> list[Item]:
         if not row["retrained"]:
             items.append(Item("Model carried forward", "No new data reached it.", subject=row["trait"]))
             continue
-        text = f"Training went from {row['n_before']:,} to {count_of(row['n_after'], 'line')}."
+        text = f"Retrained on {count_of(row['n_after'], 'line')}"
+        text += f", against {row['n_before']:,}." if row["n_before"] != row["n_after"] else "."
         if row["correlation"] is not None and math.isfinite(row["correlation"]):
             text += f" Old and new predictions correlate {row['correlation']:.2f}."
-        title = f"{row['n_stayed']} of the {row['n_top']} {row['top']} lines stayed so"
+        title = f"{row['n_stayed']} of the {row['n_top']} {row['top']} lines are the same"
         items.append(Item(title, text, subject=row["trait"], section="candidates"))
     return items
 

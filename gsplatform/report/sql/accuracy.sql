@@ -1,8 +1,16 @@
 -- name: forward
-SELECT cycle, trait, n_lines, n_trials, predictive_ability, accuracy,
-    tanh(atanh(predictive_ability * 0.999999) - 1.96 / sqrt(greatest(n_lines - 3, 1))) AS low,
-    tanh(atanh(predictive_ability * 0.999999) + 1.96 / sqrt(greatest(n_lines - 3, 1))) AS high
-FROM validation JOIN so_far USING (cycle) WHERE scheme = 'forward' ORDER BY cycle_number, trait
+SELECT cycle, trait, n_lines, n_trials, predictive_ability, low, high, within_family_ability, accuracy, stated_accuracy
+FROM forward ORDER BY cycle_number, trait
+
+-- name: rivals
+-- The newest `validate` of each trait and scheme, and its newest curves.
+WITH asked AS (
+    SELECT s.*, asked_at, cycle_number, count(coalesce(training_size, marker_count)) OVER (PARTITION BY version) > 0 AS is_curve
+    FROM validation_scores s JOIN so_far USING (cycle) JOIN analyses USING (version)
+)
+SELECT version, cycle, trait, scheme, rival, n_lines, n_training, predictive_ability, ability_low, ability_high, lsd_group
+FROM asked QUALIFY rank() OVER (PARTITION BY trait, scheme, is_curve ORDER BY cycle_number DESC, asked_at DESC) = 1
+ORDER BY trait, asked_at DESC, if(is_curve, n_training, -predictive_ability), n_markers, rival
 
 -- name: observed
 WITH pairs AS (

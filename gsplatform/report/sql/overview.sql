@@ -10,18 +10,19 @@ SELECT (SELECT strftime(published_at, '%Y-%m-%d %H:%M') FROM snapshots WHERE is_
     (SELECT max(n_markers) FROM models WHERE cycle = $cycle) AS n_markers
 
 -- name: overview_trust
-WITH forward AS (
-    SELECT *, cycle AS scored_in, n_lines AS n_scored FROM validation JOIN so_far USING (cycle)
-    WHERE scheme = 'forward' AND isfinite(predictive_ability)
+WITH scored AS (
+    SELECT *, cycle AS scored_in, n_lines AS n_scored FROM forward
     QUALIFY row_number() OVER (PARTITION BY trait ORDER BY cycle_number DESC) = 1
 ), in_use AS (
-    SELECT trait, count(*) FILTER (in_training) AS n_trained, avg(reliability) FILTER (NOT in_training) AS untested_reliability
+    SELECT trait, any_value(model_version) AS model_version, count(*) FILTER (in_training) AS n_trained,
+        avg(reliability) FILTER (NOT in_training) AS untested_reliability
     FROM predictions WHERE cycle = $cycle GROUP BY trait
 )
-SELECT trait, n_trained, untested_reliability, predictive_ability, accuracy, n_scored, scored_in
+SELECT trait, n_trained, untested_reliability, predictive_ability, low, high, accuracy, n_scored, scored_in,
+    (SELECT any_value(genomic_heritability) FROM models m WHERE m.model_version = in_use.model_version) AS explained
 FROM (SELECT DISTINCT trait FROM trials SEMI JOIN so_far USING (cycle))
-LEFT JOIN in_use USING (trait) LEFT JOIN forward USING (trait)
-ORDER BY trait
+LEFT JOIN in_use USING (trait) LEFT JOIN scored USING (trait)
+ORDER BY NOT contains(trait, 'yield'), trait
 
 -- name: overview_arrivals
 WITH earlier AS (SELECT cycle FROM so_far WHERE cycle <> $cycle)
@@ -50,7 +51,7 @@ SELECT m.trait, n_top, if(better IS NULL, 'highest', 'best') AS top, corr(gebv, 
     count(*) FILTER (greatest(place, previous_place) <= n_top) AS n_stayed,
     a.model_version <> b.model_version AS retrained, a.n_trained AS n_after, b.n_trained AS n_before
 FROM moves m JOIN trained a USING (cycle, trait) JOIN trained b ON b.cycle = previous_cycle AND b.trait = m.trait
-GROUP BY ALL ORDER BY m.trait
+GROUP BY m.trait, n_top, top, retrained, n_after, n_before ORDER BY NOT contains(m.trait, 'yield'), m.trait
 
 -- name: overview_attention
 SELECT 'bad' AS light, 'The last run stopped, so these results lack the newest files' AS title,
@@ -61,9 +62,9 @@ UNION ALL (
         trial || ', ' || string_agg(trait, ', ' ORDER BY trait), 'trials'
     FROM trials WHERE cycle = $cycle AND excluded_reason IS NOT NULL GROUP BY trial ORDER BY trial
 ) UNION ALL (
-    SELECT 'fair', format('{:,} with plots but no usable genotype', count(*)),
-        'Their plots cannot train the model. If names are only spelt differently, `gsplatform names` suggests partners.',
-        'lines', 'quality'
+    SELECT 'fair', format('{:,} tested line{} no usable genotype', count(*), if(count(*) = 1, ' has', 's have')),
+        'Their plots cannot train the model. If names are only spelt differently, the command gsplatform names suggests partners.',
+        '', 'quality'
     FROM lines SEMI JOIN (FROM phenotypes SEMI JOIN so_far USING (cycle)) USING (line)
     WHERE NOT genotyped AND EXISTS (FROM samples) HAVING count(*) > 0
 ) UNION ALL (
@@ -74,13 +75,13 @@ UNION ALL (
         AND name NOT IN ('plausible_values', 'call_rate', 'repeat_samples')
     GROUP BY asset, name ORDER BY asset, name
 ) UNION ALL (
-    SELECT if(severity = 'warning' OR topic IN ('gross value', 'out of range'), 'fair', 'unknown'),
+    SELECT if(severity = 'warning' OR topic IN ('gross value', 'out of range'), 'fair', 'info'),
         format('{:,} {}{}{}', count(*), kind, if(count(*) = 1, '', 's'), if(severity = 'excluded', ' set aside', '')),
         first(
             format('{}: {}.', concat_ws(', ', subject, trait, source_file, 'row ' || source_row), reason)
             ORDER BY -abs(value), subject, trait, reason
         ).concat(if(count(*) > 1, ' The others are under Data quality.', '')),
-        topic, 'quality'
+        upper(topic[1]) || topic[2:], 'quality'
     FROM findings_so_far
     WHERE severity <> 'note' AND coalesce(cycle, $cycle) = $cycle AND topic NOT IN ('trial set aside', 'no value')
     GROUP BY severity, kind, topic ORDER BY severity DESC, topic

@@ -21,7 +21,8 @@ function drawSections(sections, trait) {
 }
 
 {
-  const traits = rowsOf("traits");
+  const decidedOn = distinct(rowsOf("decision_values"), "trait");
+  const traits = rowsOf("traits").sort((a, b) => decidedOn.includes(b.trait) - decidedOn.includes(a.trait));
   const onchange = (event) => drawSections(SECTIONS.filter(({ build }) => build.length), traits[event.target.selectedIndex]);
   const chooser = html("label", {}, "Trait ", html("select", { id: "trait", onchange, autocomplete: "off" }, traits.map((each) => html("option", {}, each.trait))));
   const nav = document.querySelector("nav");

@@ -29,7 +29,7 @@ function fill(node, attributes, children) {
 }
 const html = (tag, attributes = {}, ...children) => fill(document.createElement(tag), attributes, children);
 const svg = (tag, attributes = {}, ...children) => fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
-const note = (text) => text && html("p", { class: "note" }, text);
+const note = (text) => text && html("p", { class: "note" }, text.split("`").map((part, at) => (at % 2 ? html("code", {}, part) : part)));
 const card = (width, title, text, ...content) => html("article", { class: width }, html("h3", {}, title), note(text), content);
 const light = (kind, word) => [html("span", { class: `light ${kind}`, "aria-hidden": "true" }), word];
 

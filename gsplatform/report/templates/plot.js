@@ -15,7 +15,7 @@ function scale(axis, values, from, to) {
     const places = new Map(axis.levels.map((level, at) => [level, from + ((at + 0.5) * (to - from)) / axis.levels.length]));
     const each = from > to ? 14 : 7 * Math.min(extent(axis.levels.map((level) => level.length))[1], 14) + 8;
     const every = Math.ceil((axis.levels.length * each) / room);
-    const ticks = axis.levels.map((level) => [level, shortened(level, from > to ? 28 : 14)]).filter((_, at) => at % every === 0);
+    const ticks = axis.levels.map((level) => [level, shortened(level, from > to ? 42 : 14)]).filter((_, at) => at % every === 0);
     return { at: (level) => places.get(level), ticks };
   }
   let [low, high] = extent([...extent(values), ...(axis.include ?? [])]);

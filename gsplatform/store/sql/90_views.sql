@@ -34,14 +34,10 @@ JOIN cycles earlier ON earlier.cycle_number = later.cycle_number - 1
 JOIN predictions q ON q.cycle = earlier.cycle AND q.trait = p.trait AND q.line = p.line;
 
 CREATE VIEW predicted_and_observed AS
-SELECT b.cycle, b.trait, b.trial, b.line, p.cycle AS previous_cycle, gebv, predicted, reliability, blue,
+SELECT cycle, trait, trial, line, gebv, predicted, reliability, blue,
     gebv - avg(gebv) OVER field AS gebv_deviation, blue - avg(blue) OVER field AS blue_deviation, model_version
-FROM trial_blues b JOIN trials t USING (cycle, trial, trait)
-JOIN cycles later ON later.cycle = b.cycle
-JOIN cycles earlier ON earlier.cycle_number = later.cycle_number - 1
-JOIN predictions p ON p.cycle = earlier.cycle AND p.trait = b.trait AND p.line = b.line
-WHERE NOT in_training AND NOT is_check AND t.excluded_reason IS NULL
-WINDOW field AS (PARTITION BY b.cycle, b.trait, b.trial);
+FROM forward_predictions
+WINDOW field AS (PARTITION BY cycle, trait, trial);
 
 CREATE VIEW top_candidates AS
 SELECT trait, line,
