@@ -12,6 +12,7 @@ from gsplatform.inputs.table import Table, filled, find_header, table_under
 from gsplatform.inputs.text import Sheet, Source, read_sheets
 
 PLACED_NAME = r"^(?:S(?=[0-9]|UN)|[Cc][Hh][Rr])([0-9]{1,2}[A-Za-z]?|[A-Za-z]{1,2}[0-9]{0,2})[_:]([0-9]+)$"
+LONGEST_IN_CENTIMORGANS = 500
 COLUMNS = {"marker": "str", "chromosome": "str", "position": "float64", "centimorgans": "float64"}
 
 
@@ -57,8 +58,15 @@ def _read_map(sheet: Sheet, markers: Collection[str]) -> pd.DataFrame:
         for name, headers in (("position", POSITION), ("centimorgans", CENTIMORGANS))
         if (column := find_column(table.headers, headers)) is not None
     }
+    # Flapjack's maps are in centimorgans, but are also made from base pairs.
+    if at is None and _is_flapjack(sheet) and places["position"].max() <= LONGEST_IN_CENTIMORGANS:
+        places.setdefault("centimorgans", places["position"])
     found = pd.DataFrame({"marker": table.cells[marker], "chromosome": chromosome.mask(is_blank(chromosome)), **places})
     return found.reindex(columns=list(COLUMNS))
+
+
+def _is_flapjack(sheet: Sheet) -> bool:
+    return "fjFile" in "".join(sheet.rows[0])
 
 
 def _without_header(sheet: Sheet) -> Table:

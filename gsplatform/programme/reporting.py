@@ -6,11 +6,14 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from gsplatform.errors import InputError
 from gsplatform.programme.folder import Folder
 from gsplatform.store.query import query
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from gsplatform.markers.genotypes import Genotypes
 
 
 class Reporting(Folder):
@@ -23,6 +26,16 @@ class Reporting(Folder):
         """
         with query(self.store, statement, parameters, as_of=as_of) as result:
             return result.df()
+
+    def genotypes(self, *, cycle: str | None = None) -> Genotypes:
+        """Return the merged calls of the lines genotyped by a cycle, by default the newest."""
+        from gsplatform.steps.stored import published_results
+        from gsplatform.store.versions import Version
+
+        version = published_results(self.store, cycle)[-1].find("genotypes")
+        if version is None:
+            raise InputError("There are no genotypes by that cycle. Put their files in inputs/genotypes, and run.")
+        return Version(self.store, version).genotypes()
 
     def report(self, *, cycle: str | None = None, decision: str | None = None) -> Path:
         """Write the HTML report of a cycle, by default the newest, or of a decision, and return its path."""

@@ -22,6 +22,7 @@ from gsplatform.models.fitting import model_named
 
 FOLDERS = {"trials": layout.TRIALS, "genotypes": layout.GENOTYPES, "maps": layout.MAPS}
 SINGLE_FILES = {"pedigree": layout.PEDIGREE, "aliases": layout.ALIASES}
+LIST_PARTNERS = f"gsplatform names >> {layout.ALIASES}.csv"
 
 
 def start(folder: Path, given: Mapping[str, Any], options: dict[str, Any]) -> list[str]:
@@ -119,6 +120,7 @@ def _unmatched(tested: set[str], typed: set[str]) -> list[str]:
     if not (partnered := (found["line"] != "").sum()):
         return []
     return [
-        f"\n{len(found):,} of the {len(tested):,} names in the trials have no genotype, but {partnered:,} have a likely "
-        f"partner under another spelling.\nBefore you run, `gsplatform names` prints them as rows for {layout.ALIASES}.csv."
+        f"\n{len(found):,} of the {len(tested):,} names in the trials have no genotype, "
+        f"but {partnered:,} have a likely partner under another spelling.\n"
+        f"Before you run, list them and check the list:\n  {LIST_PARTNERS}"
     ]

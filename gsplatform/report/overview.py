@@ -39,6 +39,9 @@ def trust(results: Results) -> list[Item]:
 
 
 def _trust(row: Row) -> Item:
+    if row["is_held"]:
+        instead = "An earlier model's predictions are shown." if row["n_trained"] else "There are no predictions."
+        return Item("The new model is held back", instead, "bad", row["trait"], "accuracy")
     if row["n_trained"] is None:
         text = "A model needs lines that have both plots and a genotype. The trials' results are below."
         return Item("No genomic model", text, "unknown", row["trait"], "trials")
@@ -69,7 +72,13 @@ def changes(results: Results) -> list[Item]:
         items.append(Item(f"{count_of(new['n_genotyped'], 'line')} newly genotyped", section="candidates"))
     for row in results.rows("overview_moves"):
         if not row["retrained"]:
-            items.append(Item("Model carried forward", "No new data reached it.", subject=row["trait"]))
+            items.append(
+                Item(
+                    "Model carried forward",
+                    "The predictions are from the same model as last cycle.",
+                    subject=row["trait"],
+                )
+            )
             continue
         text = f"Retrained on {count_of(row['n_after'], 'line')}"
         text += f", against {row['n_before']:,}." if row["n_before"] != row["n_after"] else "."

@@ -20,9 +20,8 @@ from gsplatform.store.files import commit, identify, scratch
 from gsplatform.store.query import read_only
 from gsplatform.store.store import Store
 
-SCRIPTS = [
-    "page", "table", "plot", "heat_map", "decisions", "candidates", "trials", "accuracy", "population", "quality", "main",
-]  # fmt: skip
+HELPERS = ["page", "table", "plot", "heat_map"]
+SCRIPTS = [*HELPERS, "decisions", "candidates", "trials", "accuracy", "population", "quality", "main"]
 LIMITS = {"most_predictions": 150_000, "most_plots": 100_000, "most_points": 20_000, "most_findings": 1_000}
 """Rows of each kind that a page embeds, so that it stays small enough to mail."""
 

@@ -7,7 +7,9 @@ import pytest
 
 import gsplatform as gs
 from gsplatform.inputs.headers import unit_in
+from gsplatform.inputs.maps import read_maps
 from gsplatform.inputs.partners import likely_partners
+from gsplatform.inputs.text import Source
 from support import small_simulation, write_inputs
 
 SERIALS = [(family, line) for family in range(1, 30) for line in range(1, 12)]
@@ -53,3 +55,10 @@ def test_init_drafts_the_unit_and_points_to_unmatched_names(tmp_path):
     assert "33 of the 33 names in the trials have no genotype, but 33 have a likely" in programme.notes[-1]
     (trait,) = tomllib.loads((programme.folder / "gsplatform.toml").read_text())["traits"].values()
     assert trait == {"columns": ["Yield (t/ha)"], "unit": "t/ha"}
+
+
+@pytest.mark.parametrize(("position", "centimorgans"), [(81.5, 81.5), (8_150_000, float("nan"))])
+def test_a_flapjack_map_is_in_centimorgans_unless_it_cannot_be(tmp_path, position, centimorgans):
+    (tmp_path / "map.txt").write_text(f"# fjFile = MAP\nm1\t1H\t{position}\nm2\t1H\t3\n")
+    found, _ = read_maps([Source.at(tmp_path / "map.txt")], {"m1"})
+    assert found["centimorgans"][0] == pytest.approx(centimorgans, nan_ok=True)

@@ -22,7 +22,9 @@ NAMES = ["0012", "1E5", "12.10", "3-16", "=1+1", "+cmd", "@a", "TRUE", "mailto:x
 
 
 def sql(programme, *words):
-    return CliRunner().invoke(app, ["-C", str(programme.folder), "sql", *map(str, words)], catch_exceptions=False).stdout
+    return (
+        CliRunner().invoke(app, ["-C", str(programme.folder), "sql", *map(str, words)], catch_exceptions=False).stdout
+    )
 
 
 @pytest.mark.parametrize("view", views().values(), ids=views())

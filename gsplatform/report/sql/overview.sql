@@ -19,6 +19,7 @@ WITH scored AS (
     FROM predictions WHERE cycle = $cycle GROUP BY trait
 )
 SELECT trait, n_trained, untested_reliability, predictive_ability, low, high, accuracy, n_scored, scored_in,
+    trait IN (SELECT trait FROM promotions WHERE cycle = $cycle AND status = 'held') AS is_held,
     (SELECT any_value(genomic_heritability) FROM models m WHERE m.model_version = in_use.model_version) AS explained
 FROM (SELECT DISTINCT trait FROM trials SEMI JOIN so_far USING (cycle))
 LEFT JOIN in_use USING (trait) LEFT JOIN scored USING (trait)
@@ -58,9 +59,23 @@ SELECT 'bad' AS light, 'The last run stopped, so these results lack the newest f
     string_agg(message, ' ' ORDER BY message) AS text, '' AS subject, 'quality' AS section
 FROM checks WHERE NOT passed AND severity = 'error' HAVING count(*) > 0
 UNION ALL (
-    SELECT 'bad', 'Trial set aside', string_agg(DISTINCT excluded_reason, '; '),
+    SELECT 'bad', 'The new model is held back', rtrim(reason, '.') || if(trained_in IS NULL, '. There are no predictions.', '. Predictions are still from the model of ' || trained_in || '.'),
+        trait, 'accuracy'
+    FROM promotions WHERE cycle = $cycle AND status = 'held' ORDER BY trait
+) UNION ALL (
+    SELECT if(quarantined, 'bad', 'fair'), if(quarantined, 'Quarantined, so no model learns from it', 'Failed the gate, but is in use'),
+        format('In {}, {}.', trait, rtrim(reason, '.')) || if(quarantined, ' Correct the file, or accept the trial with gsplatform accept.', ''),
+        trial || ' of ' || cycle, 'trials'
+    FROM gate JOIN so_far USING (cycle) WHERE verdict = 'fail' AND (quarantined OR cycle = $cycle) ORDER BY cycle_number DESC, trial, trait
+) UNION ALL (
+    SELECT 'fair', 'Trial set aside', string_agg(DISTINCT excluded_reason, '; ' ORDER BY excluded_reason) || '.',
         trial || ', ' || string_agg(trait, ', ' ORDER BY trait), 'trials'
-    FROM trials WHERE cycle = $cycle AND excluded_reason IS NOT NULL GROUP BY trial ORDER BY trial
+    FROM trials ANTI JOIN (FROM gate WHERE quarantined) USING (cycle, trial, trait)
+    WHERE cycle = $cycle AND excluded_reason IS NOT NULL GROUP BY trial ORDER BY trial
+) UNION ALL (
+    SELECT 'unknown', format('The gate cannot vouch for {:,} new trial{}', count(DISTINCT trial), if(count(DISTINCT trial) = 1, '', 's')),
+        'They are in use, but there is too little evidence to tell whether their values belong to their names.', '', 'trials'
+    FROM gate WHERE cycle = $cycle AND verdict = 'cannot tell' HAVING count(*) > 0
 ) UNION ALL (
     SELECT 'fair', format('{:,} tested line{} no usable genotype', count(*), if(count(*) = 1, ' has', 's have')),
         'Their plots cannot train the model. If names are only spelt differently, the command gsplatform names suggests partners.',
@@ -83,7 +98,7 @@ UNION ALL (
         ).concat(if(count(*) > 1, ' The others are under Data quality.', '')),
         upper(topic[1]) || topic[2:], 'quality'
     FROM findings_so_far
-    WHERE severity <> 'note' AND coalesce(cycle, $cycle) = $cycle AND topic NOT IN ('trial set aside', 'no value')
+    WHERE severity <> 'note' AND coalesce(cycle, $cycle) = $cycle AND topic NOT IN ('trial set aside', 'no value', 'quarantined')
     GROUP BY severity, kind, topic ORDER BY severity DESC, topic
 ) UNION ALL (
     SELECT 'unknown', 'Is higher or lower better?',

@@ -2,13 +2,12 @@ const LOW_HERITABILITY = 0.2;
 const WIDEST_FIELD = 500;
 
 function trialVerdict(trial) {
-  if (trial.excluded_reason) return { kind: "bad", word: "set aside", why: trial.excluded_reason };
+  if (trial.excluded_reason) return { kind: "bad", word: trial.verdict === "fail" ? "quarantined" : "set aside", why: trial.excluded_reason };
+  if (trial.verdict === "fail") return { kind: "bad", word: "failed, in use", why: trial.reason };
   if (trial.heritability !== null && !trial.heritability_borrowed && trial.heritability < LOW_HERITABILITY) {
-    return { kind: "fair", word: "noisy", why: "It is used, but tells lines apart poorly and so carries little weight" };
+    return { kind: "fair", word: "noisy", why: "it tells lines apart poorly, and so carries little weight" };
   }
-  return trial.heritability === null || trial.heritability_borrowed
-    ? { kind: "unknown", word: "cannot tell", why: "It is used. Too little is replicated to measure its error" }
-    : { kind: "good", word: "good", why: "" };
+  return trial.verdict === "pass" ? { kind: "good", word: "passed" } : { kind: "unknown", word: "cannot tell", why: trial.reason };
 }
 
 /** Every row or column from the first to the last, unless the numbers are labels more than places. */
@@ -69,6 +68,6 @@ function trialsSection(trait) {
     { title: "Remarks", value: (row) => row.why || null, style: "prose" },
   ];
   show(rows[0]);
-  const text = "Click a trial to see its field. Heritability is the share of the differences between lines that is genetic; in brackets, it is borrowed from other trials.";
+  const text = "A trial passes if its values behave like genetics. Click one to see its field. Heritability is the share of the differences between lines that is genetic; in brackets, it is borrowed from other trials.";
   return [card("", "Each trial", text, dataTable({ name: "trials", rows, columns, onChoose: show, chosen: rows[0] })), fields];
 }
