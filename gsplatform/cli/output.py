@@ -130,5 +130,5 @@ def _write_parquet(result: duckdb.DuckDBPyConnection, path: Path) -> None:
     headers = _distinct_headers(result)
     # DuckDB advises another route, which is one copy quicker.
     with warnings.catch_warnings(action="ignore", category=UserWarning):
-        table = result.to_arrow_table()
+        table: Any = result.to_arrow_table()
     pq.write_table(table.rename_columns(headers), path, compression="zstd")

@@ -67,7 +67,9 @@ def _pack(column: pa.Array) -> Any:
         with np.errstate(all="ignore"):
             scale = 10 ** np.clip(SIGNIFICANT_DIGITS - 1 - np.floor(np.log10(np.abs(values))), 0, 20)
             rounded = np.round(values * scale) / scale
-        return np.where(np.isfinite(rounded), rounded.astype(object), None).tolist()  # type: ignore[call-overload]
+        listed = rounded.astype(object)
+        listed[~np.isfinite(rounded)] = None
+        return listed.tolist()
     return _listed(pc.cast(column, pa.int64()))
 
 
