@@ -20,5 +20,5 @@ if __name__ == "__main__":
             low, high = stats.ttest_rel(last["plan"], last[other]).confidence_interval()
             lead = last["plan"] - last[other]
             print(
-                f"{measure}, plan less {other}: {lead.mean():+.3f} ({low:+.3f} to {high:+.3f}), ahead in {sum(lead > 0)}"
+                f"{measure}, against {other}: {lead.mean():+.3f} ({low:+.3f} to {high:+.3f}), ahead in {sum(lead > 0)}"
             )

@@ -7,7 +7,7 @@ import pandas as pd
 from gsplatform.analyses.analysis import Analysis
 from gsplatform.analyses.design import index_of
 from gsplatform.analyses.select import predicted_traits
-from gsplatform.errors import InputError, count_of, some_of
+from gsplatform.errors import InputError, some_of
 from gsplatform.markers.genotypes import Genotypes
 from gsplatform.selection.alleles import carries
 from gsplatform.selection.crosses import PARENTS, score
@@ -55,9 +55,8 @@ def _compute(work: Work, request: dict[str, Any]) -> Output:
         **{name: request[name] for name in AS_ASKED},
     )
     crosses, tables = scored.crosses, {}
-    rule = (
-        f"{count_of(len(crosses), 'pairing')} scored on {goal}, by the best {request['fraction']:.3g} of their progeny"
-    )
+    kept = f"{100 * request['fraction']:.3g}%"
+    rule = f"{len(crosses):,} cross{'es' * (len(crosses) > 1)} scored on {goal}, by the best {kept} of the progeny"
     made = crosses if request["crosses"] else crosses[:0]
     if request["plan"] is not None:
         limits = {name: request[name] for name in ("max_coancestry", "max_uses")}

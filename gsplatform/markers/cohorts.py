@@ -114,8 +114,8 @@ class Cohorts:
     def decay(self) -> pd.DataFrame:
         """Return each cohort's LD by region and distance."""
         pairs = linkage.marker_pairs(self._ordered, DECAY_PAIRS, adjacent=False)
-        parts = [pairs.assign(cohort=name, r=self._correlations(each, pairs)) for name, each in self.members.items()]
-        return linkage.decay(pd.concat(parts, ignore_index=True)).assign(distance_unit=self._unit)
+        by_cohort = {name: self._correlations(each, pairs) for name, each in self.members.items()}
+        return linkage.decay(pairs, by_cohort).assign(distance_unit=self._unit)
 
     def tree(self) -> tuple[pd.DataFrame, pd.DataFrame]:
         """Return the tree of lines drawn in turn from each cohort, and their kinship."""

@@ -1,6 +1,7 @@
 """Linkage disequilibrium between markers: adjacent pairs, decay with distance, and persistence of phase."""
 
 import re
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
@@ -82,30 +83,30 @@ def phase_persistence(first: FloatArray, second: FloatArray) -> float:
     return float(x @ y / np.sqrt((x @ x) * (y @ y))) if both.sum() >= FEWEST_PAIRS and x.any() and y.any() else np.nan
 
 
-def decay(pairs: pd.DataFrame) -> pd.DataFrame:
-    """Average `r` squared by `cohort`, region and class of distance. The classes end at 1, 2, 5, 10 and so on."""
-    pairs = pairs.dropna(subset="r")
+def decay(pairs: pd.DataFrame, by_cohort: Mapping[str, FloatArray]) -> pd.DataFrame:
+    """Average each cohort's r squared by region and class of distance. The classes end at 1, 2, 5, 10 and so on."""
     ends = np.outer(10.0 ** np.arange(-1, 13), [1, 2, 5]).ravel().round(1)
-    classes = ends[np.minimum(np.searchsorted(ends, pairs["distance"].round(9)), len(ends) - 1)]
-    largest = pairs["chromosome"].value_counts().index[:MOST_CHROMOSOMES]
-    regions = {
-        "genome": "all",
-        "subgenome": pairs["chromosome"].map(_subgenomes(largest)),
-        "chromosome": pairs["chromosome"].where(pairs["chromosome"].isin(largest)),
-    }
-    rows = pd.DataFrame({"cohort": pairs["cohort"], "marker_distance": classes, "r2": np.square(pairs["r"])})
-    parts = [
-        rows.assign(region=region)
-        .astype({"region": "str"})
-        .groupby(["cohort", "region", "marker_distance"], as_index=False)
-        .agg(n_marker_pairs=("r2", "size"), r2=("r2", "mean"))
-        .assign(region_kind=kind)
-        for kind, region in regions.items()
-    ]
-    return pd.concat(parts, ignore_index=True)
+    classes = np.minimum(np.searchsorted(ends, pairs["distance"].round(9)), len(ends) - 1)
+    codes, chromosomes = pd.factorize(pairs["chromosome"], sort=True)
+    largest = np.sort(np.argsort(-np.bincount(codes), kind="stable")[:MOST_CHROMOSOMES])
+    regions = {("genome", "all"): np.arange(len(chromosomes))}
+    for at, letter in zip(largest, _subgenomes(chromosomes[largest]), strict=True):
+        regions["chromosome", chromosomes[at]] = np.array([at])
+        if letter:
+            regions["subgenome", letter] = np.append(regions.get(("subgenome", letter), codes[:0]), at)
+    cells, shape, rows = codes * len(ends) + classes, (len(chromosomes), len(ends)), []
+    for cohort, r in by_cohort.items():
+        known = np.isfinite(r)
+        counts, sums = (
+            np.bincount(cells[known], each, shape[0] * shape[1]).reshape(shape) for each in (None, r[known] ** 2)
+        )
+        for region, members in regions.items():
+            count, total = counts[members].sum(axis=0), sums[members].sum(axis=0)
+            rows += [(cohort, *region, ends[at], count[at], total[at] / count[at]) for at in np.flatnonzero(count)]
+    return pd.DataFrame(rows, columns=["cohort", "region_kind", "region", "marker_distance", "n_marker_pairs", "r2"])
 
 
-def _subgenomes(chromosomes: pd.Index) -> dict[str, str]:
+def _subgenomes(chromosomes: pd.Index) -> list[str]:
     """Read the letter of wheat's 1A or oilseed rape's C03. Barley's H, being alone, is no subgenome."""
-    found = {name: (match[1] or match[2]).upper() for name in chromosomes if (match := _SUBGENOME.fullmatch(name))}
-    return found if len(set(found.values())) > 1 else {}
+    found = [(match[1] or match[2]).upper() if (match := _SUBGENOME.fullmatch(name)) else "" for name in chromosomes]
+    return found if len(set(found) - {""}) > 1 else [""] * len(found)

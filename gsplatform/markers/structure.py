@@ -1,13 +1,11 @@
 """Principal components and k-means clusters of lines."""
 
-import warnings
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 import pandas as pd
 from scipy import linalg
-from scipy.cluster.vq import kmeans2, vq
 from scipy.spatial.distance import cdist
 
 from gsplatform.arrays import AnyArray, FloatArray, IntArray, blocks, single_threaded
@@ -22,6 +20,7 @@ COMPONENTS = 10
 MOST_CLUSTERS = 8
 LINES_IN_CLUSTER = 5
 STARTS = 10
+MOST_ROUNDS = 15
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +58,7 @@ class Structure:
         """Return each line's cluster, from 1, and its scores pc1, pc2 and so on."""
         scores = np.concatenate([self.scores(calls) for _, calls in self.recipe.align(genotypes)])
         frame = pd.DataFrame(scores, genotypes.lines, [f"pc{at + 1}" for at in range(scores.shape[1])])
-        return frame.assign(cluster=vq(scores, self.centres)[0].astype(np.int64) + 1)
+        return frame.assign(cluster=_nearest(scores, self.centres) + 1)
 
 
 def _leading(centred: FloatArray) -> tuple[FloatArray, FloatArray]:
@@ -78,16 +77,35 @@ def _cluster_centres(scores: FloatArray, clusters: int | None, most: int) -> Flo
         return _k_means(scores, min(clusters, distinct))
     tried = [_k_means(scores, k) for k in range(2, min(most, distinct, len(scores) // LINES_IN_CLUSTER) + 1)]
     distances = cdist(scores, scores)
-    return max(tried, key=lambda centres: silhouette(distances, vq(scores, centres)[0]), default=_k_means(scores, 1))
+    return max(tried, key=lambda centres: silhouette(distances, _nearest(scores, centres)), default=_k_means(scores, 1))
+
+
+def _squared_distances(scores: FloatArray, centres: FloatArray) -> FloatArray:
+    """Return lines by starts by centres."""
+    return cdist(scores, centres.reshape(-1, scores.shape[1]), "sqeuclidean").reshape(-1, *centres.shape[:2])
 
 
 def _k_means(scores: FloatArray, count: int) -> FloatArray:
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "One of the clusters is empty")
-        starts = [kmeans2(scores, count, iter=15, minit="++", rng=seed)[0] for seed in range(STARTS)]
-    centres = min(starts, key=lambda each: round(float(np.square(vq(scores, each)[1]).sum()), 6))
-    sizes = np.bincount(vq(scores, centres)[0], minlength=count)
-    return centres[np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]]
+    """Run Lloyd's algorithm from several k-means++ starts at once, which is several times as fast as in turn."""
+    rng = np.random.default_rng(count)
+    centres = scores[rng.integers(len(scores), size=(STARTS, 1))]
+    for _ in range(1, count):
+        chances = _squared_distances(scores, centres).min(axis=2).cumsum(axis=0)
+        drawn = (chances < rng.random(STARTS) * chances[-1]).sum(axis=0)
+        centres = np.concatenate([centres, scores[drawn, None]], axis=1)
+    for _ in range(MOST_ROUNDS):
+        members = np.eye(count)[_squared_distances(scores, centres).argmin(axis=2)].transpose(1, 2, 0)
+        sizes, before = members.sum(axis=2, keepdims=True), centres
+        centres = np.where(sizes > 0, members @ scores / np.maximum(sizes, 1), centres)
+        if np.array_equal(centres, before):
+            break
+    best = centres[_squared_distances(scores, centres).min(axis=2).sum(axis=0).round(6).argmin()]
+    sizes = np.bincount(_nearest(scores, best), minlength=count)
+    return best[np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]]
+
+
+def _nearest(scores: FloatArray, centres: FloatArray) -> IntArray:
+    return cdist(scores, centres).argmin(axis=1)
 
 
 def silhouette(distances: FloatArray, labels: IntArray) -> float:

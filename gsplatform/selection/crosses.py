@@ -15,6 +15,7 @@ from gsplatform.markers.genotypes import Genotypes, as_dosages
 from gsplatform.markers.linkage import marker_places
 from gsplatform.markers.quality import call_statistics
 from gsplatform.markers.recipe import MarkerRecipe
+from gsplatform.markers.sampling import sample_of
 from gsplatform.models.protocol import Model
 from gsplatform.selection.alleles import carries
 from gsplatform.selection.index import SIGNS
@@ -200,7 +201,7 @@ def _filled(parents: Genotypes, everyone: Genotypes) -> FloatArray:
     dosages = as_dosages(parents.calls, np.float64)
     if len(gaps := np.flatnonzero(np.isnan(dosages).any(axis=0))):
         means = np.zeros(dosages.shape[1])
-        means[gaps] = call_statistics(everyone, "markers")["mean"][parents.markers[gaps]]
+        means[gaps] = call_statistics(sample_of(everyone, everyone.lines), "markers")["mean"][parents.markers[gaps]]
         np.copyto(dosages, means, where=np.isnan(dosages))
     return dosages
 

@@ -16,6 +16,7 @@ from gsplatform.errors import InputError
 from gsplatform.markers.genotypes import Genotypes
 from gsplatform.markers.recipe import MarkerRecipe
 from gsplatform.markers.relationship import Relationship
+from gsplatform.markers.sampling import sample_of
 from gsplatform.selection.crosses import PARENTS
 from gsplatform.selection.exchange import first_best
 from gsplatform.selection.progeny import parent_contributions, shares
@@ -122,7 +123,8 @@ def plan_crosses(
     if size not in range(1, MOST_PLANNED + 1) or max_uses < 1:
         raise InputError(f"A plan has from 1 to {MOST_PLANNED} crosses, and each parent may be used at least once.")
     lines = named(genotypes, pd.concat([scored[name] for name in PARENTS]).dropna().unique(), "parents")
-    recipe = MarkerRecipe.learn(genotypes if population is None else genotypes.select(population))
+    base = named(genotypes, genotypes.lines if population is None else population, "lines of the population")
+    recipe = MarkerRecipe.learn(sample_of(genotypes, base))
     coancestry = Relationship(recipe, recipe.aligned(genotypes.select(lines))).within / genotypes.ploidy
     crosses = np.column_stack([lines.get_indexer(scored[name]) for name in PARENTS])
     search = _Search(crosses, scored["merit"].to_numpy(), coancestry, size, max_uses)

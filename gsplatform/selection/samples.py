@@ -7,6 +7,7 @@ from numpy.random import Generator
 from gsplatform.markers.genotypes import Genotypes
 from gsplatform.markers.recipe import MarkerRecipe
 from gsplatform.markers.relationship import Relationship
+from gsplatform.markers.sampling import sample_of
 
 SPANNED = 0.999
 """A U that is 1 but for rounding."""
@@ -32,10 +33,13 @@ def by_relationship(genotypes: Genotypes, recipe: MarkerRecipe, lines: pd.Index,
 
     If the targets are all the lines, that is zero for each, and the lines nearest their mean come first.
     """
-    aimed_at = recipe.aligned(genotypes.select(targets))
-    centre = Relationship(recipe, aimed_at).spread(np.full(len(targets), 1 / len(targets)))
-    calls = recipe.aligned(genotypes.select(lines))
-    nearness = recipe.combine(calls, centre) if np.abs(centre).max() > 1e-9 else -recipe.self_kinship(calls)[0]
+    aimed_at = recipe.aligned(sample_of(genotypes, targets))
+    centre = Relationship(recipe, aimed_at).spread(np.full(len(aimed_at), 1 / len(aimed_at)))
+    parts = [
+        recipe.combine(calls, centre) if np.abs(centre).max() > 1e-9 else -recipe.self_kinship(calls)[0]
+        for _, calls in recipe.align(genotypes)
+    ]
+    nearness = np.concatenate(parts)[genotypes.lines.get_indexer(lines)]
     return lines[np.argsort(-nearness.round(9), kind="stable")]
 
 

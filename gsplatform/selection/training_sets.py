@@ -11,7 +11,7 @@ import pandas as pd
 from gsplatform.errors import InputError, some_of
 from gsplatform.markers.genotypes import Genotypes
 from gsplatform.markers.recipe import MarkerRecipe
-from gsplatform.markers.sampling import at_most
+from gsplatform.markers.sampling import at_most, sample_of
 from gsplatform.markers.structure import Structure
 from gsplatform.selection import samples
 from gsplatform.selection.exchange import search
@@ -80,7 +80,7 @@ class _Chooser:
             f"The budget is {size:,} lines, but there are {most:,} to choose from.{retest}": size > most,
             "Name two targets or more: reliability is that of their differences.": len(self.targets) < 2,
             "The heritability must be from 0.01 to 0.99.": not 0.01 <= self.heritability <= 0.99,
-            "The number of clusters must be 1 or more.": self.clusters is not None and self.clusters < 1,
+            "The number of clusters must be from 1 to 100.": self.clusters not in (None, *range(1, 101)),
             "The seed must be 0 or more.": self.seed < 0,
         }
         if problem := next((message for message, found in problems.items() if found), None):
@@ -89,15 +89,15 @@ class _Chooser:
     @cached_property
     def recipe(self) -> MarkerRecipe:
         involved = self.free.union(self.fixed).union(self.targets).union(self.trials.index)
-        return MarkerRecipe.learn(self.genotypes.select(involved))
+        return MarkerRecipe.learn(sample_of(self.genotypes, involved))
 
     @cached_property
     def facts(self) -> pd.DataFrame:
         """What the method goes by, for each line of the pool."""
         facts = pd.DataFrame(index=self.pool)
         if self.method == "stratified":
-            pool = self.genotypes.select(self.pool)
-            facts["cluster"] = Structure.learn(pool, self.clusters).place(pool)["cluster"]
+            structure = Structure.learn(sample_of(self.genotypes, self.pool), self.clusters)
+            facts["cluster"] = structure.place(self.genotypes)["cluster"]
         elif self.method == "family":
             facts["family"] = self.families
             if facts["family"].isna().all():

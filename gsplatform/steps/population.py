@@ -138,4 +138,4 @@ def _warnings(drift: pd.DataFrame) -> list[Check]:
     return run_suite("population", enough.set_index("cohort " + enough["cohort"]), **LIMITS)
 
 
-STEP = Step("population", "2", "cycle", _recipe)
+STEP = Step("population", "3", "cycle", _recipe)

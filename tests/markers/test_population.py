@@ -115,7 +115,7 @@ def test_pairs_stay_within_chromosomes_and_decay_is_summed_by_subgenome():
         "position",
         [[0, 3, 1], [3, 1, 8], [2, 5, 3]],
     )
-    decay = linkage.decay(pairs.assign(cohort="x", r=[1, -0.5, 0.1])).query("region_kind == 'subgenome'")
+    decay = linkage.decay(pairs, {"x": np.array([1, -0.5, 0.1])}).query("region_kind == 'subgenome'")
     assert decay[["region", "marker_distance"]].to_numpy().tolist() == [["A", 1], ["A", 10], ["B", 5]]
     assert decay["r2"].tolist() == pytest.approx([1, 0.25, 0.01])
 

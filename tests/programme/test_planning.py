@@ -70,7 +70,7 @@ def test_the_manual_from_design_to_validation_and_replay(own, first_year, simula
         own.validate_design()
     before = own.sql("FROM cohorts")
     grown = own.sql("SELECT line FROM decision_lines WHERE decision = 'trial-2022' AND selected")["line"]
-    plots = simulation.plots.query("year == 2022 and (check == 1 or line in @grown)")
+    plots = simulation.plots[simulation.plots["line"].isin([*grown, "F01", "F02"])].query("year == 2022")
     plots.to_csv(own.folder / "inputs/trials/2022.csv", index=False)
     own.run()
     pd.testing.assert_frame_equal(own.sql("FROM cohorts WHERE cycle = '2021'"), before)
@@ -105,6 +105,8 @@ def test_a_design_counts_the_data_and_keeps_to_the_lists(own, simulation, tmp_pa
     assert set(stored["line"]) == set(design.selected["line"])
     short = own.design(3, method="exploit", trait="height", better="lower").table.query("upper_half")
     assert set(short.query("selected")["line"]) == set(short.nsmallest(3, "value")["line"])
+    for method, goal in (("validation", YIELD), ("stratified", {})):
+        assert own.design(16, method=method, add_parents=True, **goal).selected["role"].eq("parent").sum() == 6
     assert own.design(6, method="family").selected["family"].nunique() == 6
     with pytest.raises(gs.InputError, match="have data already"):
         own.design(5, cohort="2021")
