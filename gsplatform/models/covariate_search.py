@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
-from scipy import linalg, special
+from scipy import special
 
 from gsplatform.arrays import FloatArray
 from gsplatform.mixed.margins import Margin
@@ -14,16 +14,17 @@ from gsplatform.mixed.trait_equations import Complete
 SIGNIFICANCE = 0.05
 MOST_COMBINED = 5
 LINES_PER_COVARIATE = 10
+SLOPE_VARIANCE = 0.5
+"""The prior variance of a slope, in standard deviations. It matters only where few lines have both records."""
 RATIOS = np.exp(np.linspace(-7, 7, 29))
 
 
 @dataclass(frozen=True)
 class Regression:
-    """GBLUP with fixed covariates."""
+    """GBLUP with covariates."""
 
     slopes: FloatArray
     """A row for each covariate: on its genetic part, and on the rest of it."""
-    rank: int
     errors: FloatArray
     """The squared error of each line, when predicted from the others."""
     p_value: float
@@ -37,53 +38,48 @@ class Regression:
 class CovariateSearch:
     """One eigendecomposition serves every set of covariates."""
 
-    def __init__(self, margin: Margin, kinship: FloatArray, covariates: FloatArray) -> None:
-        """Take covariates as lines by covariates by their two parts."""
+    def __init__(self, margin: Margin, kinship: FloatArray, covariates: FloatArray, spreads: FloatArray) -> None:
+        """Take covariates as lines by covariates by their two parts, and each part's spread where it was measured."""
         self.basis, self.problem = Complete([margin], kinship), margin.problem
         vectors, values = self.basis.vectors, self.basis.values
         self.squares, self.response = np.square(vectors), self.basis.responses[:, 0]
         self.ratios = RATIOS / (values.mean() or 1.0)
+        self.weights = 1 / (1 + np.outer(self.ratios, values))
+        units = spreads * np.sqrt(np.square(margin.whitening.weights).mean())
+        self.per_unit = np.divide(1, units, out=np.zeros_like(units), where=units > 0)
         columns = vectors.T @ margin.whitening.apply(covariates[margin.rows].reshape(len(margin.rows), -1))
-        self.columns = columns.reshape(len(columns), -1, 2)
+        self.columns = columns.reshape(len(columns), -1, 2) * self.per_unit
 
     def regress(self, chosen: Sequence[int]) -> Regression:
         """Fit some covariates, with the variance ratio by REML."""
-        columns, values = self.columns[:, list(chosen)].reshape(len(self.response), -1), self.basis.values
-        lengths = np.linalg.norm(columns, axis=0)
-        lengths[lengths == 0] = 1
-        design = linalg.orth(columns / lengths, rcond=1e-6)
-        to_slopes = np.linalg.pinv(columns / lengths, rcond=1e-6) / lengths[:, None]
-        ratio = min(self.ratios, key=lambda each: self._deviance(design, 1 / (1 + each * values)))
-        weights = 1 / (1 + ratio * values)
-        weighted = design * weights[:, None]
-        covariance = np.linalg.inv(design.T @ weighted)
-        fitted = design @ covariance @ (weighted.T @ self.response)
-        solved = weights * (self.response - fitted)
+        design, per_unit = self.columns[:, list(chosen)].reshape(len(self.response), -1), self.per_unit[list(chosen)]
+        freedom, values, count = self.problem.degrees_of_freedom, self.basis.values, design.shape[1]
+        priors = SLOPE_VARIANCE * (1 + RATIOS)
+        normals = np.array([design.T * weights @ design for weights in self.weights])
+        covariances = np.linalg.inv(normals + np.eye(count) / priors[:, None, None])
+        rights = self.weights * self.response @ design
+        totals = self.weights @ np.square(self.response) + self.problem.other_squares
+        lefts = np.maximum(totals - np.einsum("ra,rab,rb->r", rights, covariances, rights), 1e-12 * totals)
+        determinants = count * np.log(priors) - np.linalg.slogdet(covariances)[1] - np.log(self.weights).sum(axis=1)
+        best = np.argmin(determinants + freedom * np.log(lefts))
+        ratio, weights, covariance = self.ratios[best], self.weights[best], covariances[best]
+        slopes, weighted = covariance @ rights[best], design * weights[:, None]
+        solved = weights * self.response - weighted @ slopes
 
         # With P the REML projection, a line's error when left out is (P y) / P's diagonal.
         back = self.basis.vectors @ np.column_stack([solved, weighted])
         diagonal = self.squares @ weights - ((back[:, 1:] @ covariance) * back[:, 1:]).sum(axis=1)
         errors = np.square(back[:, 0] / np.maximum(diagonal, 1e-9))
+        p_value = special.betainc((freedom - count) / 2, count / 2, lefts[best] / totals[best]) if count else 1.0
 
-        rank, freedom = design.shape[1], self.problem.degrees_of_freedom - design.shape[1]
-        left = max(solved @ (self.response - fitted) + self.problem.other_squares, np.finfo(float).tiny)
-        p_value = special.betainc(freedom / 2, rank / 2, left / (left + weights @ np.square(fitted))) if rank else 1.0
-
-        shifts = design @ np.linalg.cholesky(covariance) * np.sqrt(left / freedom)
+        shifts = np.linalg.cholesky(covariance) * np.sqrt(lefts[best] / freedom)
         information = (np.square(values * weights).sum() - (values @ weights) ** 2 / freedom) / 2
+        widest = ratio + 1 / (values.mean() or 1.0)
         # The ratio's error counts twice, as in the multi-trait model.
-        by_ratio = weights * solved * np.sqrt(2 / max(information, 1 / (ratio + self.ratios[len(RATIOS) // 2]) ** 2))
-        slope_doubts = np.pad(to_slopes[::2] @ shifts, ((0, 0), (0, 1)))
-        weight_doubts = np.column_stack([-ratio * weights[:, None] * shifts, by_ratio])
-        return Regression((to_slopes @ fitted).reshape(-1, 2), rank, errors, p_value, slope_doubts, weight_doubts)
-
-    def _deviance(self, design: FloatArray, weights: FloatArray) -> float:
-        weighted = design * weights[:, None]
-        normal, right = design.T @ weighted, weighted.T @ self.response
-        total = weights @ np.square(self.response) + self.problem.other_squares
-        squares = max(total - right @ np.linalg.solve(normal, right), 1e-12 * total)
-        freedom = self.problem.degrees_of_freedom - design.shape[1]
-        return float(np.linalg.slogdet(normal)[1] - np.log(weights).sum() + freedom * np.log(squares))
+        by_ratio = weights * solved * np.sqrt(2 / max(information, widest**-2))
+        slope_doubts = np.pad(shifts[::2] * per_unit[:, :1], ((0, 0), (0, 1)))
+        weight_doubts = np.column_stack([-ratio * weighted @ shifts, by_ratio])
+        return Regression(slopes.reshape(-1, 2) * per_unit, errors, p_value, slope_doubts, weight_doubts)
 
     def useful(self, offered: Sequence[Sequence[int]]) -> list[int]:
         """Return the combination that predicts best, of the covariates that are significant by themselves.

@@ -94,6 +94,7 @@ class Covariates:
         for number, margin in enumerate(margins):
             fitted = margin.whitening.apply(self.split[margin.rows, number, :1])[:, 0]
             self.split[margin.rows, number, 1] = (margin.problem.response - fitted) / margin.whitening.weights
+        self.spreads = np.array([self.split[each.rows, at].std(axis=0) for at, each in enumerate(margins)])
 
     def _gblup(self, margin: Margin) -> Gblup:
         lines, relationship = self.joint.lines[margin.rows], _among(self.joint.relationship, margin.rows)
@@ -104,15 +105,15 @@ class Covariates:
         return replace(fit, relationship=_among(self.joint.relationship, margin.rows))
 
     def adjust(self, target: int, offered: Sequence[Sequence[int]], *, search: bool) -> Adjusted:
-        """Regress one margin on the useful ones among some kinds of others, or without a search on all of the first kind."""
+        """Regress one margin on the useful ones of those offered, or with no search on all of the first kind."""
         margin, slopes = self.margins[target], np.zeros((len(self.margins), 2))
-        searcher = CovariateSearch(margin, self.joint.relationship.within, self.split)
+        searcher = CovariateSearch(margin, self.joint.relationship.within, self.split, self.spreads)
         if not (chosen := searcher.useful(offered) if search else list(offered[0])):
             return Adjusted(self.fits[target], self.fits[target], slopes, np.zeros((len(self.effects), 0)))
         regression, problem = searcher.regress(chosen), margin.problem
         slopes[chosen] = regression.slopes
         fitted = margin.whitening.apply(np.tensordot(self.split[margin.rows], slopes)[:, None])[:, 0]
-        freedom = problem.degrees_of_freedom - regression.rank
+        freedom = problem.degrees_of_freedom - regression.slopes.size
         left = replace(problem, response=problem.response - fitted, degrees_of_freedom=freedom)
         rest = self._gblup(Margin(margin.rows, left))
         doubts = rest.relationship.spread(searcher.basis.spread(regression.weight_doubts)) / rest.recipe.scale

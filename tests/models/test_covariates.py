@@ -3,7 +3,7 @@ import pytest
 from several import alike, families, simulate_traits
 
 import gsplatform as gs
-from gsplatform.models.covariate_search import RATIOS, CovariateSearch
+from gsplatform.models.covariate_search import RATIOS, SLOPE_VARIANCE, CovariateSearch
 from gsplatform.models.fitting import prepare
 from gsplatform.models.joint import of_traits
 from support import dense_projection
@@ -19,25 +19,30 @@ def test_slopes_and_errors_are_those_of_generalised_least_squares():
     joint = of_traits(prepare(genotypes, records["a"], secondary=records[["b"]]))
     kinship, values = joint.relationship.within, records["a"].to_numpy()
     columns = np.column_stack([records["b"], np.random.default_rng(1).normal(size=50)])
-    found = CovariateSearch(joint.margins[0], kinship, columns[:, None]).regress([0])
+    found = CovariateSearch(joint.margins[0], kinship, columns[:, None], columns.std(axis=0)[None]).regress([0])
+    ones, slope_variances = np.ones((50, 1)), SLOPE_VARIANCE / columns.var(axis=0)
 
-    design = np.column_stack([np.ones(50), columns])
+    def covariance(ratio):
+        by_slopes = (1 + ratio) * columns * slope_variances @ columns.T
+        return np.eye(50) + ratio * kinship * 49 / np.trace(kinship) + by_slopes
 
-    def deviance(covariance):
-        normal = design.T @ np.linalg.solve(covariance, design)
-        squares = values @ dense_projection(covariance, design) @ values
-        return np.linalg.slogdet(covariance)[1] + np.linalg.slogdet(normal)[1] + 47 * np.log(squares)
+    def deviance(ratio):
+        matrix = covariance(ratio)
+        squares = values @ dense_projection(matrix, ones) @ values
+        return np.linalg.slogdet(matrix)[1] + np.log(np.linalg.inv(matrix).sum()) + 49 * np.log(squares)
 
-    covariance = min((np.eye(50) + ratio * kinship * 49 / np.trace(kinship) for ratio in RATIOS), key=deviance)
+    ratio = min(RATIOS, key=deviance)
+    matrix = covariance(ratio)
 
-    def fitted(rows):
-        inverse = np.linalg.inv(covariance[np.ix_(rows, rows)])
-        slopes = np.linalg.solve(design[rows].T @ inverse @ design[rows], design[rows].T @ inverse @ values[rows])
-        return slopes, design @ slopes + covariance[:, rows] @ inverse @ (values - design @ slopes)[rows]
+    def error(line):
+        rows = np.delete(np.arange(50), line)
+        inverse = np.linalg.inv(matrix[np.ix_(rows, rows)])
+        deviations = values - (inverse @ values[rows]).sum() / inverse.sum()
+        return deviations[line] - matrix[line, rows] @ inverse @ deviations[rows]
 
-    assert np.allclose(found.slopes[0], fitted(np.arange(50))[0][1:], atol=1e-5)
-    errors = [values[line] - fitted(np.delete(np.arange(50), line))[1][line] for line in range(50)]
-    assert np.allclose(found.errors, np.square(errors), atol=1e-4)
+    slopes = (1 + ratio) * slope_variances * (columns.T @ dense_projection(matrix, ones) @ values)
+    assert np.allclose(found.slopes[0], slopes, atol=1e-5)
+    assert np.allclose(found.errors, np.square([error(line) for line in range(50)]), atol=1e-4)
 
 
 def test_the_search_keeps_the_useful_traits_alone():
