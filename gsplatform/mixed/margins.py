@@ -34,7 +34,10 @@ class Margin:
 
     def reach(self, kinship: FloatArray) -> float:
         """Return the variance that one unit of genetic variance adds to the average contrast."""
-        return float(np.trace(self.between(self, kinship))) / (len(self.rows) - 1)
+        weights, removed = self.whitening.weights, np.zeros((len(kinship), len(self.whitening.kept)))
+        removed[self.rows] = self.whitening.directions * np.outer(weights, np.sqrt(1 - np.square(self.whitening.kept)))
+        trace = np.square(weights) @ kinship.diagonal()[self.rows] - np.vdot(removed, kinship @ removed)
+        return max(float(trace), 0.0) / (len(self.rows) - 1)
 
     def between(self, other: Self, kinship: FloatArray) -> FloatArray:
         """Return H K H' for this margin's rows and the other's."""

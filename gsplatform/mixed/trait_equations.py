@@ -15,6 +15,7 @@ from scipy import linalg
 
 from gsplatform.arrays import FloatArray, blocks
 from gsplatform.mixed.margins import Margin
+from gsplatform.mixed.spectrum import Spectrum
 
 
 def is_complete(margins: Sequence[Margin]) -> bool:
@@ -139,15 +140,15 @@ class Complete:
         self.factors = np.array([each.whitening.weights[0] / self.first.whitening.weights[0] for each in margins])
         gram, fixed = self.first.between(self.first, kinship), _fixed_directions(self.first)
         # Pushed below zero, the directions of fixed effects come first and can be dropped.
-        gram -= (fixed * gram.diagonal().mean()) @ fixed.T
-        values, vectors = linalg.eigh(gram.T, driver="evd", overwrite_a=True, check_finite=False)
+        gram -= (fixed * (gram.diagonal().mean() or 1.0)) @ fixed.T
         self.dropped = fixed.shape[1]
-        self.values, self.vectors = np.maximum(values[self.dropped :], 0), vectors[:, self.dropped :]
-        self.responses = self.vectors.T @ np.column_stack([each.problem.response for each in margins])
+        self.spectrum = Spectrum(gram, self.dropped)
+        self.values = self.spectrum.values
+        self.responses = self.spectrum.coordinates(np.column_stack([each.problem.response for each in margins]))
 
     def spread(self, coordinates: FloatArray) -> FloatArray:
         """Return weights on the lines, given weights on the eigenvectors."""
-        return self.first.back(self.vectors @ coordinates)
+        return self.first.back(self.spectrum.combine(coordinates))
 
     def at(self, covariances: FloatArray) -> "CompleteSolution":
         """Solve for the genetic and residual covariances, stacked in that order."""
@@ -219,4 +220,4 @@ class CompleteSolution:
     def explained(self, kinship: FloatArray) -> FloatArray:
         """Return the variance of the first trait's prediction, for each column of kinships with the lines."""
         equations, weights = self.equations, self.precisions @ np.square(self._first_row)
-        return weights @ np.square(equations.vectors.T @ equations.first.whitening.apply(kinship))
+        return weights @ np.square(equations.spectrum.coordinates(equations.first.whitening.apply(kinship)))

@@ -41,7 +41,7 @@ class CovariateSearch:
     def __init__(self, margin: Margin, kinship: FloatArray, covariates: FloatArray, spreads: FloatArray) -> None:
         """Take covariates as lines by covariates by their two parts, and each part's spread where it was measured."""
         self.basis, self.problem = Complete([margin], kinship), margin.problem
-        vectors, values = self.basis.vectors, self.basis.values
+        vectors, values = self.basis.spectrum.vectors, self.basis.values
         self.squares, self.response = np.square(vectors), self.basis.responses[:, 0]
         self.ratios = RATIOS / (values.mean() or 1.0)
         self.weights = 1 / (1 + np.outer(self.ratios, values))
@@ -67,7 +67,7 @@ class CovariateSearch:
         solved = weights * self.response - weighted @ slopes
 
         # With P the REML projection, a line's error when left out is (P y) / P's diagonal.
-        back = self.basis.vectors @ np.column_stack([solved, weighted])
+        back = self.basis.spectrum.vectors @ np.column_stack([solved, weighted])
         diagonal = self.squares @ weights - ((back[:, 1:] @ covariance) * back[:, 1:]).sum(axis=1)
         errors = np.square(back[:, 0] / np.maximum(diagonal, 1e-9))
         p_value = special.betainc((freedom - count) / 2, count / 2, lefts[best] / totals[best]) if count else 1.0

@@ -87,7 +87,7 @@ def of_environments(training: Training) -> Joint:
 
 
 def _is_usable(observations: Observations, genotyped: pd.Index) -> bool:
-    records = observations.records[observations.records["line"].isin(genotyped)]
+    records = observations.records[genotyped.get_indexer(observations.records["line"]) >= 0]
     differ = (records.groupby(["cycle", "trial"])["value"].nunique() > 1).any()
     return bool(differ and records["line"].nunique() >= FEWEST_TRAINING_LINES)
 
