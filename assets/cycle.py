@@ -8,7 +8,8 @@ from gsplatform.assets.factory import PROGRAMME, column_schema, step_asset, suit
 from gsplatform.assets.report import refresh_report
 from gsplatform.assets.resources import CYCLES, INTAKE_TAG, REBUILD_TAG, ProgrammeResource, References, user_errors
 from gsplatform.steps import intake as intake_step
-from gsplatform.steps.plan import Plan, publish
+from gsplatform.steps.plan import Plan
+from gsplatform.steps.publishing import publish
 
 
 def _intake(context: dg.AssetExecutionContext) -> tuple[intake_step.Intake, bool]:

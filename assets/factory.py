@@ -1,13 +1,15 @@
 """Wrap a step as an asset that fans out by trait, and its suite as a blocking check."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import dagster as dg
 
 from gsplatform.assets.resources import CYCLES, ProgrammeResource, References, user_errors
 from gsplatform.steps.checking import expectations
-from gsplatform.steps.plan import STEPS, record_failure
+from gsplatform.steps.plan import STEPS
+from gsplatform.steps.publishing import record_failure
 from gsplatform.steps.work import stops_run
 from gsplatform.store.files import identify
 from gsplatform.store.located import Locator
@@ -43,11 +45,11 @@ def step_asset(name: str, upstream: list[str], description: str, metadata: dict[
             # A cycle can have no trait for a step, and must still pass its references on.
             for at, trait in enumerate(step.traits(programme.work(references)) or [None]):
                 label = "".join(letter if letter.isascii() and letter.isalnum() else "_" for letter in trait or "all")
-                yield dg.DynamicOutput((references, trait), f"{at}_{label}")
+                yield dg.DynamicOutput(replace(references, trait=trait), f"{at}_{label}")
 
     @dg.op(name=f"{name}_version", required_resource_keys=PROGRAMME)
-    def version(context: dg.OpExecutionContext, task: tuple[References, Any]) -> References:
-        references, trait = task
+    def version(context: dg.OpExecutionContext, references: References) -> References:
+        trait = references.trait
         with user_errors():
             made = None if trait is None else step.run(context.resources.programme.work(references), trait)
         return references.with_versions([made] if made else [])

@@ -8,7 +8,7 @@ from gsplatform.store.store import Store
 
 def refresh_report(store: Store) -> Path:
     """Write the report unless that of the snapshot in use is there, and return where it is."""
-    note, snapshot = store.programme / ".dagster" / "report.json", store.pointer()["snapshot"]
+    note, snapshot = store.dagster_home / "report.json", store.pointer()["snapshot"]
     if note.exists() and (last := read_json(note))["snapshot"] == snapshot:
         path: Path = store.programme / last["file"]
         if path.exists():

@@ -28,6 +28,8 @@ class References:
     rebuild: bool
     earlier: list[str]
     versions: list[VersionRef] = field(default_factory=list)
+    trait: str | None = None
+    """What the next op is to work on, where an asset fans out."""
 
     def with_versions(self, versions: Sequence[VersionRef]) -> Self:
         """Return these and some more."""
@@ -88,6 +90,11 @@ class ReferenceIOManager(dg.IOManager):
         self._folder = folder / ".dagster" / "references"
 
     def _paths(self, context: dg.InputContext | dg.OutputContext) -> list[Path]:
+        output = context if isinstance(context, dg.OutputContext) else context.upstream_output
+        if output and not output.has_asset_key:
+            # Workers pass these between the ops of one asset.
+            key = identify(output.step_key, output.name, output.mapping_key)
+            return [self._folder / context.step_context.run_id / f"{key}.json"]
         key = identify(context.asset_key.path, context.asset_partition_key)
         return [self._folder / context.step_context.run_id / f"{key}.json", self._folder / f"{key}.json"]
 

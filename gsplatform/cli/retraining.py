@@ -104,7 +104,13 @@ def status(context: Context) -> None:
 
 @app.command()
 def serve(context: Context, port: Annotated[int, Option(min=1, max=65535)] = 3000) -> None:
-    """Show the asset graph, versions and checks in Dagster's UI, on 127.0.0.1."""
+    """Retrain on the schedule and when inputs/ changes, and show Dagster's UI on 127.0.0.1."""
     programme = Programme(context.obj)
     print(f"Starting Dagster at http://127.0.0.1:{port}. Stop it with Ctrl+C.", file=sys.stderr)
     raise typer.Exit(programme.serve(port))
+
+
+@app.command()
+def worker(context: Context, processes: Annotated[int, Option(min=1, help="Steps to run at once.")] = 1) -> None:
+    """Take this programme's steps from the broker that its settings name, until stopped."""
+    raise typer.Exit(Programme(context.obj).work(processes))

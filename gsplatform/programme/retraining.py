@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
-from gsplatform.errors import InputError
 from gsplatform.programme.folder import Folder
 
 if TYPE_CHECKING:
@@ -33,32 +32,9 @@ class Retraining(Folder):
         `rebuild` remakes earlier cycles too after an upgrade. `accept_removal` is the reason why records
         of the last run are gone from the inputs.
         """
-        progress("Reading the inputs", 0)
-        from gsplatform.assets.report import refresh_report
-        from gsplatform.programme.summary import summarise
-        from gsplatform.steps.intake import take_in
-        from gsplatform.steps.plan import STEPS, Plan, publish
+        from gsplatform.programme.running import bring_up_to_date
 
-        plan = Plan(take_in(self.store), rebuild=rebuild)
-        if accept_removal is not None:
-            plan.accept_removals(accept_removal)
-        plan.refuse_removals()
-        if plan.is_published:
-            publish(plan.intake)
-        else:
-            from gsplatform.programme.runner import materialise
-
-            order = [(each.cycle, step) for each in plan.stale for step in STEPS]
-            started: list[str] = []
-
-            def on_step(cycle: str, step: str) -> None:
-                progress(f"Cycle {cycle}: {step.replace('_', ' ')}", len(started) / len(order))
-                started.append(step)
-
-            materialise(plan, on_step)
-        report = refresh_report(self.store)
-        progress("Done", 1)
-        return summarise(plan, report)
+        return bring_up_to_date(self.store, rebuild, accept_removal, progress)
 
     def accept(
         self,
@@ -106,15 +82,13 @@ class Retraining(Folder):
         return read_status(self.store)
 
     def serve(self, port: int = 3000) -> int:
-        """Run Dagster's UI and daemon on 127.0.0.1 until interrupted, and return their exit status."""
-        from gsplatform.programme.runner import serve
-        from gsplatform.steps.intake import take_in
+        """Run Dagster's UI, schedule and sensor on 127.0.0.1 until interrupted, and return their exit status."""
+        from gsplatform.programme.serving import serve
 
-        try:
-            cycles = list(take_in(self.store).cycles)
-        except InputError:
-            # A broken input must not hide the results that are in use.
-            if (snapshot := self.store.current()) is None:
-                raise
-            cycles = [result.cycle for result in snapshot.results]
-        return serve(self.store, cycles, port)
+        return serve(self.store, port)
+
+    def work(self, processes: int = 1) -> int:
+        """Be a Celery worker for the broker in the settings until interrupted, and return the exit status."""
+        from gsplatform.programme.serving import work
+
+        return work(self.store, processes)

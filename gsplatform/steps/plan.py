@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal
+from typing import Literal
 
 from gsplatform.errors import InputError
-from gsplatform.inputs.settings import SETTINGS_FILE
 from gsplatform.steps import (
     blues,
     gate,
@@ -20,16 +19,13 @@ from gsplatform.steps import (
     trial_blues,
     validation,
 )
-from gsplatform.steps.identity import check_identity
 from gsplatform.steps.intake import Intake
 from gsplatform.steps.removals import removals
 from gsplatform.steps.work import stops_run
 from gsplatform.store import journal
 from gsplatform.store.files import identify
-from gsplatform.store.query import is_up_to_date
-from gsplatform.store.store import CycleResult, Snapshot, VersionRef
+from gsplatform.store.store import CycleResult, VersionRef
 from gsplatform.store.versions import Version
-from gsplatform.store.warehouse import refresh_warehouse
 
 STEPS = {
     module.STEP.name: module.STEP
@@ -181,49 +177,3 @@ class Plan:
             fingerprint = self.intake.cycles[cycle]["fingerprint"]
             self.store.save_result(CycleResult(plan.result_id, cycle, fingerprint, code_fingerprint(), ordered))
         return plan.result_id
-
-
-def publish(intake: Intake, *, rebuild: bool = False) -> Snapshot | None:
-    """Put the results of these inputs in use and refresh the warehouse. Return None while a cycle is stale."""
-    store = intake.store
-    with store.lock():
-        plan = Plan(intake, rebuild=rebuild)
-        if plan.stale:
-            return None
-        plan.refuse_removals()
-        snapshot = plan.snapshot if plan.snapshot and plan.is_published else _next_snapshot(plan)
-        if store.pointer() != {"snapshot": snapshot.id, "failure": None}:
-            store.point(snapshot.id)
-        if not is_up_to_date(store):
-            refresh_warehouse(store)
-    return snapshot
-
-
-def _next_snapshot(plan: Plan) -> Snapshot:
-    store, intake = plan.store, plan.intake
-    results = [result for each in plan.cycles if (result := store.result(each.result_id))]
-    newest = results[-1].find("genotypes")
-    overall = {"identity": check_identity(intake, Version(store, newest)).id} if newest else {}
-    snapshot = store.save_snapshot(plan.snapshot.id if plan.snapshot else None, intake.version.id, results, overall)
-    files, before = (intake.version.facts["files"], plan.published.version.facts["files"] if plan.published else {})
-    changed = {name: sha256 for name, sha256 in files.items() if before.get(name) != sha256}
-    if SETTINGS_FILE in changed:
-        journal.append(store, "settings changed", sha256=changed[SETTINGS_FILE])
-    arrivals = intake.samples[intake.samples["source_file"].isin(changed)]
-    counts = arrivals.fillna({"counts_from": results[0].cycle}).groupby(["source_file", "counts_from"]).size()
-    for (file, cycle), samples in counts.items():
-        journal.append(store, "batch arrived", file=file, counts_from=cycle, samples=int(samples))
-    remade = {each.cycle: each.reason for each in plan.cycles if each.state != "current"}
-    journal.append(store, "published", snapshot=snapshot.id, files=changed, cycles=remade)
-    return snapshot
-
-
-def record_failure(intake: Intake, cycle: str, checks: list[dict[str, Any]]) -> None:
-    """Keep the checks that stopped a run, beside the snapshot that stays in use."""
-    store, failure = intake.store, {"intake": intake.version.id, "cycle": cycle, "checks": checks}
-    with store.lock():
-        if (pointer := store.pointer())["failure"] != failure:
-            journal.append(store, "checks failed", **failure)
-            store.point(pointer["snapshot"], failure)
-        if not is_up_to_date(store):
-            refresh_warehouse(store)

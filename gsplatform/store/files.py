@@ -1,9 +1,13 @@
 """Writes that are whole or absent, whenever the process or the power stops."""
 
+import errno
 import hashlib
 import json
 import os
+import re
 import shutil
+import time
+import traceback
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -14,6 +18,9 @@ from typing import Any
 from gsplatform.errors import InputError
 
 ID_LENGTH = 20
+SCRATCH_NAME = re.compile(r"\.[0-9a-f]{12}\.tmp(\.wal)?")
+ABANDONED_SECONDS = 24 * 3600
+FULL_DISK = re.compile("No space left on device|not enough space on the disk|quota exceeded|database or disk is full")
 
 
 def identify(*parts: object) -> str:
@@ -40,9 +47,32 @@ def scratch(folder: Path) -> Iterator[Path]:
     try:
         yield path
     finally:
-        shutil.rmtree(path, ignore_errors=True)
+        _remove(path)
+
+
+def sweep(folder: Path) -> None:
+    """Remove what killed processes left under lent names, once it is too old to be another's work in hand."""
+    for path in folder.glob(".*.tmp*"):
         with suppress(OSError):
-            path.unlink(missing_ok=True)
+            if SCRATCH_NAME.fullmatch(path.name) and time.time() - path.stat().st_mtime > ABANDONED_SECONDS:
+                _remove(path)
+
+
+def _remove(path: Path) -> None:
+    shutil.rmtree(path, ignore_errors=True)
+    with suppress(OSError):
+        path.unlink(missing_ok=True)
+
+
+@contextmanager
+def explaining_full_disk() -> Iterator[None]:
+    """Turn the many ways in which libraries say that the disk is full into one."""
+    try:
+        yield
+    except Exception as error:
+        if not FULL_DISK.search("".join(traceback.format_exception(error))):
+            raise
+        raise OSError(errno.ENOSPC, "The disk is full. Nothing was lost: make room, and run again.") from None
 
 
 def commit(temporary: Path, path: Path) -> None:

@@ -63,6 +63,7 @@ class Store:
     def __init__(self, programme: Path) -> None:
         self.programme = programme
         self.root = programme / "store"
+        self.dagster_home = programme / ".dagster"
         self._format = self.root / "format.json"
         if self._format.exists() and (found := read_json(self._format)["format"]) > FORMAT:
             raise InputError(
@@ -75,6 +76,12 @@ class Store:
         from filelock import FileLock
 
         return FileLock(self.root / ".lock", is_singleton=True)
+
+    def turn(self, command: str) -> Any:
+        """Return the lock that a command holds while it lasts. The system frees it if the process dies."""
+        from filelock import FileLock
+
+        return FileLock(self.dagster_home / command / ".lock", is_singleton=True)
 
     def archive(self, path: Path) -> str:
         """Keep a copy of a file, and return the SHA-256 of that copy."""

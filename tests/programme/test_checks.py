@@ -6,9 +6,10 @@ import pandas as pd
 import pytest
 
 import gsplatform as gs
+from gsplatform.assets.instance import open_instance
 from gsplatform.assets.resources import ProgrammeResource
 from gsplatform.definitions import build_definitions
-from gsplatform.programme.runner import QUIET, open_instance
+from gsplatform.programme.runner import QUIET
 from gsplatform.steps.checking import expectations, nan_as_infinite, run_suite
 from gsplatform.steps.plan import STEPS
 from support import add_settings, edit_csv, model_versions, set_cell
