@@ -6,6 +6,7 @@ const SECTIONS = [
   ["trials", "Trials", trialsSection],
   ["accuracy", "Accuracy", accuracySection],
   ["population", "Population", populationSection],
+  ["association", "Marker scans", associationSection],
   ["decisions", "Decisions", decisionsSection],
   ["quality", "Data quality", qualitySection],
   ["sources", "Made from", sourcesSection],
