@@ -82,7 +82,7 @@ def test_the_manual(tutorial, monkeypatch, subtests):
         assert len(programme.sql("FROM decision_outcomes WHERE decision = 'advance-1'"))
         reports = {path.stem for path in Path("my-programme/reports").iterdir()}
         assert reports == {"cycle-2020", "cycle-2021", "decision-advance-1"}
-    for words in commands("README.md", "report.md", "sql.md"):
+    for words in commands("README.md", "yearly-cycle.md", "report.md", "sql.md"):
         if words[0] != "pip" and words[1] != "demo" and words not in commands("tutorial.md"):
             with subtests.test(shlex.join(words)):
                 assert type_in(words)
@@ -96,7 +96,9 @@ def test_the_manual(tutorial, monkeypatch, subtests):
     for script, _, *traits in map(str.split, shown):
         with subtests.test(script):
             assert not re.search(r"gsplatform\.|from gsplatform|\._", (REPOSITORY / script).read_text(encoding="utf-8"))
-            monkeypatch.setattr(sys, "argv", [script, "my-programme", *(each.replace("protein", "height") for each in traits)])
+            monkeypatch.setattr(
+                sys, "argv", [script, "my-programme", *(each.replace("protein", "height") for each in traits)]
+            )
             with redirect_stdout(io.StringIO()) as printed:
                 runpy.run_path(str(REPOSITORY / script))
             assert len(re.findall(r"\d\.\d\d", printed.getvalue())) >= 6
