@@ -116,7 +116,9 @@ def _ability(pairs: pd.DataFrame, cells: IntArray, groups: IntArray, sharing: fl
     correlations = (np.bincount(cells, x * y) / sizes)[cells]
     value = float(np.clip(correlations[counted].mean(), -1, 1))
     small_sample = np.sqrt(sharing * sizes / np.maximum(freedom - 2, 1))[cells]
-    parts = small_sample * (x * y - correlations * (x * x + y * y) / 2) / counted.sum()
+    # That zero is as unsure as any other correlation near zero.
+    products = np.where(x_spread[cells] > 0, x * y, y)
+    parts = small_sample * (products - correlations * (x * x + y * y) / 2) / counted.sum()
     lines, names = pd.factorize(pairs["line"][counted])
     return Ability(value, pd.Series(np.bincount(lines, parts[counted]) / max(1 - value**2, 1e-9), names))
 

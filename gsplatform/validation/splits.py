@@ -267,7 +267,7 @@ def _progeny(records: Records) -> Iterator[Split]:
 
 
 def sharing(records: Records, splits: Sequence[Split], sample: int = 300) -> float:
-    """Return the most by which lines that train each other's models multiply the variance of a score.
+    """Return the factor by which lines that train each other's models multiply the variance of a score.
 
     If line i predicts line j and j predicts i, the product of their errors counts twice. So this is 2 for k folds,
     and 1 where training runs one way.
