@@ -10,7 +10,7 @@ import pandas as pd
 from gsplatform.arrays import AnyArray, FloatArray, blocks
 from gsplatform.errors import InputError
 from gsplatform.markers.alleles import UNRESOLVED, orientation, reorient
-from gsplatform.markers.genotypes import Genotypes, is_missing
+from gsplatform.markers.genotypes import Genotypes, is_missing, stack
 from gsplatform.markers.imputation import Imputer, Method, imputation_accuracy
 from gsplatform.markers.quality import call_statistics
 
@@ -51,7 +51,7 @@ class MarkerRecipe:
         return float(self.ploidy * (frequency * (1 - frequency)).sum()) or 1.0
 
     def align(
-        self, genotypes: Genotypes, most_lines: int | None = None, *, impute: bool = True
+        self, genotypes: Genotypes, most_lines: int = LINE_BLOCK_CELLS, *, impute: bool = True
     ) -> Iterator[tuple[slice, AnyArray]]:
         """Yield blocks of lines, with their calls for this recipe's markers and alleles."""
         if genotypes.ploidy != self.ploidy:
@@ -69,14 +69,15 @@ class MarkerRecipe:
         signs = np.full(len(columns), UNRESOLVED, np.int8)
         signs[shared] = orientation(self.panel[shared], genotypes.panel.iloc[columns[shared]])
         in_place = np.array_equal(columns, np.arange(len(genotypes.markers)))
-        for rows in blocks(len(genotypes.lines), 1, most_lines or LINE_BLOCK_CELLS // len(columns)):
+        for rows in blocks(len(genotypes.lines), 1, min(most_lines, LINE_BLOCK_CELLS // len(columns))):
             calls = genotypes.calls[rows] if in_place else genotypes.calls[rows].take(columns, axis=1)
             calls = reorient(calls, signs, self.ploidy)
             yield rows, self.imputer.fill(calls) if self.imputer and impute else calls
 
     def aligned(self, genotypes: Genotypes) -> AnyArray:
         """Return all lines' calls for this recipe's markers and alleles."""
-        return next(self.align(genotypes, len(genotypes.lines)))[1]
+        parts = [calls for _, calls in self.align(genotypes)]
+        return parts[0] if len(parts) == 1 else stack(parts)
 
     def overlap(self, genotypes: Genotypes, *, impute: bool = False) -> FloatArray:
         """Return the share of this recipe's markers at which each line has a call."""

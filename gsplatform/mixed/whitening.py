@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 from scipy import linalg
 
-from gsplatform.arrays import FloatArray
+from gsplatform.arrays import FloatArray, blocks
 
 NULL = 1e-10
 
@@ -31,8 +31,25 @@ class Whitening:
         return scaled
 
     def apply_transposed(self, vector: FloatArray) -> FloatArray:
-        """Return H' times a vector."""
-        return self.weights * (vector - self.directions @ ((1 - self.kept) * (self.directions.T @ vector)))
+        """Return H' times a vector, or a matrix with one row a line."""
+        return (self.weights * (vector.T - (vector.T @ self.directions * (1 - self.kept)) @ self.directions.T)).T
+
+    def sandwich(self, matrix: FloatArray, *, transposed: bool = False) -> None:
+        """Turn a symmetric, row-major M into H M H', or H' M H, in place."""
+        if not transposed:
+            self._weigh(matrix)
+        removed = self.directions * (1 - self.kept)
+        products = matrix @ self.directions
+        products -= removed @ (self.directions.T @ products) / 2
+        left, right = np.hstack([removed, products]), np.hstack([products, removed])
+        for rows in blocks(*matrix.shape):
+            matrix[rows] -= left[rows] @ right.T
+        if transposed:
+            self._weigh(matrix)
+
+    def _weigh(self, matrix: FloatArray) -> None:
+        matrix *= self.weights
+        matrix *= self.weights[:, None]
 
 
 @dataclass(frozen=True)

@@ -20,9 +20,16 @@ from gsplatform.trials.observations import Observations
 from gsplatform.trials.training import training_set
 
 MODELS = {
-    "auto": "gblup.Gblup",
+    "auto": "auto.Auto",
     "gblup": "gblup.Gblup",
     "rr-blup": "gblup.Gblup",
+    "gaussian": "kernels.Gaussian",
+    "exponential": "kernels.Exponential",
+    "rkhs": "kernels.Rkhs",
+    "egblup": "kernels.Egblup",
+    "dominance": "kernels.Dominance",
+    "major-genes": "kernels.MajorGenes",
+    "by-cluster": "by_cluster.ByCluster",
     "bayes-c-pi": "bayes.BayesCPi",
     "bayes-a": "bayes.BayesA",
     "bayes-b": "bayes.BayesB",

@@ -13,7 +13,7 @@ from gsplatform.markers.relationship import Relationship
 from gsplatform.mixed.ridge import fit_ridge, ridge_factor
 from gsplatform.mixed.whitening import Whitening
 from gsplatform.models.protocol import Model
-from gsplatform.models.span import LineSpan, squared_lengths, unspanned_directions
+from gsplatform.models.span import LineSpan, reliabilities, squared_lengths, unspanned_directions
 from gsplatform.models.training import Options, Training
 
 
@@ -137,12 +137,4 @@ class Gblup(Model):
         space, factor, ratio = self._equations
         seen, unseen = self.recipe.self_kinship(calls)
         explained, spanned = space.shares(calls, seen, factor, ratio)
-        # Rounding alone can break 0 <= explained <= spanned <= seen.
-        spanned = np.clip(spanned, 0, seen)
-        explained = np.clip(explained, 0, spanned) * (ratio > 0)
-        tiny = np.finfo(float).tiny
-        return {
-            "reliability": explained / np.maximum(seen + unseen, tiny),
-            "pev": self.genetic_variance * (seen + unseen - explained),
-            "u_bound": spanned / np.maximum(seen, tiny),
-        }
+        return reliabilities(self.genetic_variance, explained * (ratio > 0), spanned, seen, unseen)

@@ -1,15 +1,15 @@
 """What every genomic model offers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 
-from gsplatform.arrays import AnyArray, blas_threads
-from gsplatform.markers.genotypes import Genotypes
+from gsplatform.arrays import AnyArray, FloatArray, blas_threads
+from gsplatform.markers.genotypes import Genotypes, is_missing
 from gsplatform.markers.recipe import MarkerRecipe
 from gsplatform.markers.relationship import Relationship
 from gsplatform.models.training import Options, Training
@@ -17,6 +17,8 @@ from gsplatform.trials.scales import Scale
 
 PREDICTION_COLUMNS = ["line", "gebv", "gebv_additive", "predicted", "reliability", "pev", "u_bound"]
 CROSS_KINSHIP_CELLS = 40_000_000
+LARGEST_FAMILY = 2000
+"""A larger one is cut into parts, whose means are as good as its own."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -81,8 +83,17 @@ class Model(ABC):
         """What was learned about markers."""
         return self.relationship.recipe
 
+    @property
+    def tested_lines(self) -> pd.Index:
+        """The training lines that have a record of the trait itself."""
+        return self.training_lines
+
+    @property
+    def _lines_in_block(self) -> int:
+        return max(1, CROSS_KINSHIP_CELLS // min(self.relationship.calls.shape))
+
     def _deviations(self, genotypes: Genotypes) -> pd.DataFrame:
-        parts = [pd.DataFrame(self._values(calls)) for _, calls in self.recipe.align(genotypes)]
+        parts = [pd.DataFrame(self._values(calls)) for _, calls in self.recipe.align(genotypes, self._lines_in_block)]
         return _by_line(genotypes, parts, ["gebv", "gebv_additive"])
 
     def values(self, genotypes: Genotypes) -> pd.DataFrame:
@@ -96,35 +107,81 @@ class Model(ABC):
             )
         return frame.assign(predicted=predicted)
 
+    def _certainties(self, genotypes: Genotypes) -> pd.DataFrame:
+        parts = [pd.DataFrame(self._uncertainty(calls)) for _, calls in self.recipe.align(genotypes, self._lines_in_block)]
+        return _by_line(genotypes, parts, ["reliability", "pev", "u_bound"])
+
+    def _trust(self, genotypes: Genotypes) -> FloatArray:
+        """Return the factor on each line's reliability for imputed calls, which the equations took for observed."""
+        if not self.recipe.imputer:
+            return np.ones(len(genotypes.lines))
+        imputed = self.recipe.overlap(genotypes, impute=True) - self.recipe.overlap(genotypes)
+        return 1 - imputed * self.recipe.imputed_doubt
+
     def uncertainty(self, genotypes: Genotypes) -> pd.DataFrame:
         """Return line, reliability, pev and u_bound."""
-        lines_in_block = max(1, CROSS_KINSHIP_CELLS // min(self.relationship.calls.shape))
-        aligned = self.recipe.align(genotypes, most_lines=lines_in_block)
         with blas_threads(self.relationship.work + self.relationship.calls.size * len(genotypes.lines)):
-            parts = [pd.DataFrame(self._uncertainty(calls)) for _, calls in aligned]
-        frame = _by_line(genotypes, parts, ["reliability", "pev", "u_bound"])
+            frame = self._certainties(genotypes)
         if self.recipe.imputer:
-            # The equations took imputed calls for observed ones.
-            imputed = self.recipe.overlap(genotypes, impute=True) - self.recipe.overlap(genotypes)
-            reliability = frame["reliability"] * (1 - imputed * self.recipe.imputed_doubt)
+            reliability = frame["reliability"] * self._trust(genotypes)
             frame["pev"] *= (1 - reliability) / np.maximum(1 - frame["reliability"], 1e-12)
             frame["reliability"] = reliability
         if self.scale.name != "plain":
             frame["pev"] *= np.square(self.scale.slope(self.mean + self._deviations(genotypes)["gebv"]))
         return frame
 
-    def predict(self, genotypes: Genotypes) -> pd.DataFrame:
-        """Return each line's prediction and its reliability.
+    def reliability_in_family(self, genotypes: Genotypes, families: pd.Series) -> pd.Series:
+        """Return the reliability of each line's difference from the mean of its sibs among these lines.
+
+        `families` is indexed by line. A line with no family, or no sib, gets NaN.
+        """
+        labels = families[~families.index.duplicated()].reindex(genotypes.lines).dropna()
+        result = pd.Series(np.nan, genotypes.lines, name="reliability_in_family")
+        groups = [
+            part
+            for names in labels.groupby(labels).groups.values()
+            if len(names) > 1
+            for part in np.array_split(np.sort(names), -(-len(names) // LARGEST_FAMILY))
+        ]
+        sizes = np.array([len(group) for group in groups], np.intp)
+        batches = np.cumsum(sizes) // min(self._lines_in_block, CROSS_KINSHIP_CELLS // len(self.recipe.means) + 1)
+        with blas_threads(self.relationship.work + self.relationship.calls.size * len(labels)):
+            for batch in np.unique(batches):
+                members = np.flatnonzero(batches == batch)
+                names, ends = np.concatenate([groups[at] for at in members]), np.cumsum(sizes[members])
+                slices = [slice(start, end) for start, end in zip(ends - sizes[members], ends, strict=True)]
+                result[names] = self._reliability_in_family(self.recipe.aligned(genotypes.select(names)), slices)
+        return result * self._trust(genotypes)
+
+    def _reliability_in_family(self, calls: AnyArray, families: Sequence[slice]) -> FloatArray:
+        """In an additive model, a difference from the family is as reliable as a line that differs so from the mean."""
+        deviations = family_deviations(self.recipe.centre(calls, dtype=np.float32), families)
+        alike = np.abs(deviations).max(axis=1) < 1e-4
+        shifted = np.where(is_missing(calls), np.nan, deviations + self.recipe.means).astype(np.float32)
+        return np.where(alike, 0.0, self._uncertainty(shifted)["reliability"])
+
+    def predict(self, genotypes: Genotypes, families: pd.Series | None = None) -> pd.DataFrame:
+        """Return each line's prediction and its reliability, and with `families` that within its family too.
 
         `u_bound` is the additive reliability that error-free phenotypes would give. It is a ceiling,
         not a confidence score, and is 1 for every line once the training lines span the markers.
         """
         frame = self.values(genotypes).join(self.uncertainty(genotypes).drop(columns="line"))
-        return frame[PREDICTION_COLUMNS]
+        if families is None:
+            return frame[PREDICTION_COLUMNS]
+        within = self.reliability_in_family(genotypes, families).to_numpy()
+        return frame[PREDICTION_COLUMNS].assign(reliability_in_family=within)
 
     def __repr__(self) -> str:
         lines, markers = self.relationship.calls.shape
         return f"<{self.method} on {lines:,} lines and {markers:,} markers, heritability {self.heritability:.2f}>"
+
+
+def family_deviations(matrix: AnyArray, families: Sequence[slice]) -> AnyArray:
+    """Subtract from each row the mean of its family's rows, in place."""
+    for rows in families:
+        matrix[rows] -= matrix[rows].mean(axis=0)
+    return matrix
 
 
 def _by_line(genotypes: Genotypes, parts: list[pd.DataFrame], columns: list[str]) -> pd.DataFrame:

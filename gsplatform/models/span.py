@@ -43,10 +43,29 @@ def unspanned_directions(marker_products: FloatArray) -> FloatArray:
     return vectors[:, values <= limit]
 
 
+def half_solved(factor: FloatArray, columns: FloatArray) -> FloatArray:
+    """Return L^-1 x as a row for each column x, given the lower factor L."""
+    if not columns.size:
+        return np.zeros(columns.shape[::-1])
+    # Solved from the right, so that the row-major columns need no copy.
+    return linalg.blas.dtrsm(1.0, factor, columns.T, side=1, lower=1, trans_a=1)
+
+
 def squared_lengths(factor: FloatArray, columns: FloatArray) -> FloatArray:
     """Return x'(L L')^-1 x for each column x, given the lower factor L."""
-    if not len(factor):
-        return np.zeros(columns.shape[1])
-    # Solved from the right, so that the row-major columns need no copy.
-    solved = linalg.blas.dtrsm(1.0, factor, columns.T, side=1, lower=1, trans_a=1)
+    solved = half_solved(factor, columns)
     return np.einsum("ij,ij->i", solved, solved)
+
+
+def reliabilities(
+    variance: float, explained: FloatArray, spanned: FloatArray, seen: FloatArray, unseen: FloatArray
+) -> dict[str, FloatArray]:
+    """Return reliability, pev and u_bound from the parts of each line's kinship with itself."""
+    # Rounding alone can break 0 <= explained <= spanned <= seen.
+    spanned = np.clip(spanned, 0, seen)
+    explained, tiny = np.clip(explained, 0, spanned), np.finfo(float).tiny
+    return {
+        "reliability": explained / np.maximum(seen + unseen, tiny),
+        "pev": variance * (seen + unseen - explained),
+        "u_bound": spanned / np.maximum(seen, tiny),
+    }

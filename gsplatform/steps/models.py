@@ -87,7 +87,7 @@ def _describe(
     accuracy = imputation_accuracy(usable.genotypes, method=filters.imputation) if has_gaps else None
     summary = {
         "method": model.method,
-        "n_lines": len(model.training_lines),
+        "n_lines": len(model.tested_lines),
         "n_markers": len(recipe.means),
         "genetic_variance": model.genetic_variance,
         "genomic_heritability": model.heritability,

@@ -19,7 +19,7 @@ def _recipe(work: Work, trait: str) -> Recipe | None:
         predictions = model.values(candidates)
         checks = run_suite("predictions", nan_as_infinite(predictions.set_index("line")))
         predictions = predictions.assign(
-            in_training=candidates.lines.isin(model.training_lines), model_version=stored.id
+            in_training=candidates.lines.isin(model.tested_lines), model_version=stored.id
         )
         findings = [Finding("line", line, "excluded", "no prediction", reason) for line, reason in left_out.items()]
         tables = {"predictions": predictions, "findings": findings_frame(findings)}

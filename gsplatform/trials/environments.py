@@ -30,7 +30,8 @@ class Environments:
 
 def environment_names(records: pd.DataFrame) -> pd.Series:
     """Name each record's environment. A trial with no location is one of its own."""
-    return records["location"].where(records["location"] != "", records["trial"]) + " " + records["cycle"]
+    sites = records["location"].where(records["location"] != "", records["trial"])
+    return sites.where(records["cycle"] == "", sites + " " + records["cycle"])
 
 
 def in_target(trials: pd.DataFrame, target: Sequence[str]) -> BoolArray:
@@ -60,7 +61,7 @@ def analyse_environments(records: pd.DataFrame) -> Environments:
         entries[name].unstack().reindex(columns=environments.index) for name in ("deviation", "error")
     )
     shared, plain, genetic = _correlations(deviations.to_numpy(), errors.to_numpy())
-    groups = pd.Series(_cluster(genetic, shared), environments.index, dtype="Int64")
+    groups = pd.Series(mega_environments(genetic, shared), environments.index, dtype="Int64")
     first, second = np.nonzero(np.triu(~np.isnan(plain), 1))
     correlations = {
         "environment": environments.index[first],
@@ -93,7 +94,7 @@ def _correlations(values: FloatArray, errors: FloatArray) -> tuple[FloatArray, F
     return shared, plain, corrected
 
 
-def _cluster(correlations: FloatArray, shared: FloatArray) -> IntArray:
+def mega_environments(correlations: FloatArray, shared: FloatArray) -> IntArray:
     """Number groups by average linkage, the largest first; 0 for an environment that has no correlation."""
     known = ~np.isnan(correlations) & ~np.eye(len(shared), dtype=bool)
     if not known.any():

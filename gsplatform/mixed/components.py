@@ -1,0 +1,139 @@
+"""REML for several kernels over white noise: response = H g + noise, with cov(g) = σ² Σ ratio K.
+
+Kernels are asked for in blocks of rows, so that many of them take no more memory than one.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import linalg
+
+from gsplatform.arrays import FloatArray, blocks
+from gsplatform.mixed.whitening import PlainProblem, Whitening
+
+KernelRows = Callable[[slice], Sequence[FloatArray]]
+"""Returns some rows of each kernel."""
+MOST_ITERATIONS = 60
+LONGEST_STEP = 2.0
+
+
+@dataclass(frozen=True)
+class SharePrior:
+    """Dirichlet weights on the kernels' shares of the signal, and beta weights on signal against noise."""
+
+    kernels: FloatArray
+    signal: float = 0.0
+    noise: float = 0.0
+
+    def at(self, ratios: FloatArray) -> tuple[float, FloatArray, FloatArray]:
+        """Return the log density, and its gradient and information in the logs of the ratios."""
+        density, gradient = float(self.kernels @ np.log(ratios)), self.kernels.copy()
+        information = np.zeros((len(ratios),) * 2)
+        for weight, total in (
+            (self.kernels.sum() - self.signal, ratios.sum()),
+            (self.signal + self.noise, 1 + ratios.sum()),
+        ):
+            shares = ratios / total
+            density, gradient = density - weight * np.log(total), gradient - weight * shares
+            information += weight * (np.diag(shares) - np.outer(shares, shares))
+        return density, gradient, information
+
+
+@dataclass(frozen=True)
+class ComponentFit:
+    """The variances, with the lower Cholesky factor of I + H (Σ ratio K) H'."""
+
+    ratios: FloatArray
+    residual_variance: float
+    log_likelihood: float
+    factor: FloatArray
+
+
+def covariance_factor(whitening: Whitening, rows_of: KernelRows, ratios: FloatArray) -> FloatArray:
+    """Return the lower Cholesky factor of I + H (Σ ratio K) H'."""
+    size = len(whitening.weights)
+    covariance = np.zeros((size, size))
+    for rows in blocks(size, size):
+        for ratio, kernel in zip(ratios, rows_of(rows), strict=True):
+            covariance[rows] += ratio * kernel
+    whitening.sandwich(covariance)
+    covariance[np.diag_indices(size)] += 1
+    return linalg.cholesky(covariance.T, lower=True, overwrite_a=True, check_finite=False)
+
+
+def fit_components(
+    problem: PlainProblem,
+    rows_of: KernelRows,
+    units: FloatArray,
+    prior: SharePrior,
+    *,
+    fixed: FloatArray,
+    tolerance: float,
+) -> ComponentFit:
+    """Maximise the likelihood times the prior, by average information, until a step would gain under `tolerance`.
+
+    `units` are the ratios at which each kernel would vary the response as much as noise does.
+    `fixed` are whitened effects.
+    """
+    fixed = linalg.orth(fixed, 1e-8) if fixed.size else fixed
+    freedom = max(problem.degrees_of_freedom - fixed.shape[1], 1)
+    count = len(prior.kernels)
+    # From here on, ratios are in those units. A kernel that does not vary has a unit of zero.
+    ratios = np.full(count, 1 / count)
+    best, step, gain = -np.inf, np.zeros(count), np.inf
+    iteration = 0
+    while True:
+        iteration += 1
+        point = _Point(problem, covariance_factor(problem.whitening, rows_of, ratios * units), fixed, freedom)
+        if gain < tolerance or iteration == MOST_ITERATIONS:
+            return ComponentFit(ratios * units, point.squares / freedom, point.log_likelihood, point.factor)
+        density, pull, firmness = prior.at(ratios)
+        if point.log_likelihood + density < best:
+            step, gain = step / 2, gain / 2
+            ratios = ratios * np.exp(-step)
+        else:
+            best = point.log_likelihood + density
+            score, information = point.derivatives(rows_of, ratios * units)
+            # In logs, a variance that is heading for zero has a curvature that average information leaves out.
+            curvature = information + firmness + np.diag(np.maximum(-score - pull, 0) + 1e-10)
+            step = np.linalg.solve(curvature, score + pull)
+            gain = float(step @ (score + pull)) / 2
+            step /= max(1.0, np.abs(step).max() / LONGEST_STEP)
+            ratios = ratios * np.exp(step)
+        # Its matrix goes before the next is made.
+        del point
+
+
+class _Point:
+    """The likelihood at one set of ratios, with the residual variance profiled out."""
+
+    def __init__(self, problem: PlainProblem, factor: FloatArray, fixed: FloatArray, freedom: int) -> None:
+        self.whitening, self.factor, self.freedom = problem.whitening, factor, freedom
+        solved = linalg.cho_solve((factor, True), np.column_stack([problem.response, fixed]), check_finite=False)
+        root = np.linalg.cholesky(fixed.T @ solved[:, 1:])
+        self.absorbed = np.linalg.solve(root, solved[:, 1:].T).T
+        self.weights = solved[:, 0] - self.absorbed @ (self.absorbed.T @ problem.response)
+        self.squares = max(float(problem.response @ self.weights) + problem.other_squares, np.finfo(float).tiny)
+        roots = np.log(factor.diagonal()).sum() + np.log(root.diagonal()).sum()
+        self.log_likelihood = -float(roots + freedom * np.log(self.squares) / 2)
+
+    def derivatives(self, rows_of: KernelRows, ratios: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """Return the score and average information in the logs of the ratios. This uses up the factor."""
+        size = len(self.weights)
+        projection = linalg.lapack.dpotri(self.factor, lower=True, overwrite_c=True)[0].T
+        for rows in blocks(size, size):
+            projection[rows, : rows.start] = projection[: rows.start, rows].T
+            projection[rows, rows] += np.triu(projection[rows, rows], 1).T
+        for rows in blocks(size, size) if self.absorbed.size else ():
+            projection[rows] -= self.absorbed[rows] @ self.absorbed.T
+        self.whitening.sandwich(projection, transposed=True)
+        weights = self.whitening.apply_transposed(self.weights)
+        traces, fitted = np.zeros(len(ratios)), np.zeros((len(ratios), size))
+        for rows in blocks(size, size):
+            for at, kernel in enumerate(rows_of(rows)):
+                traces[at] += ratios[at] * np.vdot(kernel, projection[rows])
+                fitted[at, rows] = ratios[at] * (kernel @ weights)
+        shares = fitted @ weights / self.squares
+        information = fitted @ projection @ fitted.T / self.squares - np.outer(shares, shares)
+        return (self.freedom * shares - traces) / 2, self.freedom * information / 2
