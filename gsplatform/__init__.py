@@ -4,22 +4,22 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from gsplatform.markers.genotypes import Genotypes as Genotypes
     from gsplatform.errors import InputError as InputError
-    from gsplatform.programme.programme import Programme as Programme
-    from gsplatform.models.association import associate as associate
-    from gsplatform.selection.training_sets import choose_training_set as choose_training_set
-    from gsplatform.validation.cross_validation import cross_validate as cross_validate
-    from gsplatform.selection.training_sets import design_training_set as design_training_set
-    from gsplatform.markers.quality import filter_markers as filter_markers
-    from gsplatform.models.fitting import fit as fit
+    from gsplatform.inputs.genotype_files import read_genotypes as read_genotypes
     from gsplatform.markers.differentiation import fst as fst
+    from gsplatform.markers.genotypes import Genotypes as Genotypes
     from gsplatform.markers.imputation import imputation_accuracy as imputation_accuracy
     from gsplatform.markers.imputation import impute as impute
+    from gsplatform.markers.quality import filter_markers as filter_markers
     from gsplatform.markers.relationship import kinship as kinship
-    from gsplatform.selection.mating import plan_crosses as plan_crosses
-    from gsplatform.inputs.genotype_files import read_genotypes as read_genotypes
+    from gsplatform.models.association import associate as associate
+    from gsplatform.models.fitting import fit as fit
+    from gsplatform.programme.programme import Programme as Programme
     from gsplatform.selection.crosses import score_crosses as score_crosses
+    from gsplatform.selection.mating import plan_crosses as plan_crosses
+    from gsplatform.selection.training_sets import choose_training_set as choose_training_set
+    from gsplatform.selection.training_sets import design_training_set as design_training_set
+    from gsplatform.validation.cross_validation import cross_validate as cross_validate
 
 # Imported on first use, so that `gsplatform sql` does not wait for SciPy.
 _HOMES = {

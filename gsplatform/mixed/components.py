@@ -10,6 +10,7 @@ import numpy as np
 from scipy import linalg
 
 from gsplatform.arrays import FloatArray, blocks
+from gsplatform.mixed.ridge import LOG_RATIO_LIMIT
 from gsplatform.mixed.whitening import PlainProblem, Whitening
 
 KernelRows = Callable[[slice], Sequence[FloatArray]]
@@ -78,10 +79,13 @@ def fit_components(
     """
     fixed = linalg.orth(fixed, 1e-8) if fixed.size else fixed
     freedom = max(problem.degrees_of_freedom - fixed.shape[1], 1)
-    count = len(prior.kernels)
+    count, total = len(prior.kernels), float(problem.response @ problem.response) + problem.other_squares
+    if total <= 0 or freedom < 2 or not units.any():
+        return ComponentFit(np.zeros(count), total / freedom, 0.0, np.eye(len(problem.response)))
     # From here on, ratios are in those units. A kernel that does not vary has a unit of zero.
-    ratios = np.full(count, 1 / count)
-    best, step, gain = -np.inf, np.zeros(count), np.inf
+    ratios: FloatArray = np.full(count, 1 / count)
+    step: FloatArray = np.zeros(count)
+    best, gain = -np.inf, np.inf
     iteration = 0
     while True:
         iteration += 1
@@ -97,9 +101,12 @@ def fit_components(
             score, information = point.derivatives(rows_of, ratios * units)
             # In logs, a variance that is heading for zero has a curvature that average information leaves out.
             curvature = information + firmness + np.diag(np.maximum(-score - pull, 0) + 1e-10)
-            step = np.linalg.solve(curvature, score + pull)
+            # With no noise to speak of, the ratios would grow without end.
+            room = LOG_RATIO_LIMIT - np.log(ratios)
+            free, step = np.flatnonzero((room > 0.1) | (score + pull < 0)), np.zeros(count)
+            step[free] = np.linalg.solve(curvature[np.ix_(free, free)], (score + pull)[free])
             gain = float(step @ (score + pull)) / 2
-            step /= max(1.0, np.abs(step).max() / LONGEST_STEP)
+            step = np.minimum(step / max(1.0, float(np.abs(step).max()) / LONGEST_STEP), room)
             ratios = ratios * np.exp(step)
         # Its matrix goes before the next is made.
         del point

@@ -3,6 +3,7 @@
 Every genomic model works on the plain problem, and so gets weights and trial effects for free.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -23,6 +24,11 @@ class Whitening:
     """Orthonormal columns, one row a line."""
     kept: FloatArray
     """The share of its length that each direction keeps: 0 for an effect of which nothing else is known."""
+
+    @classmethod
+    def restore(cls, arrays: Mapping[str, FloatArray]) -> Self:
+        """Make it again from its fields, among other arrays."""
+        return cls(arrays["weights"], arrays["directions"], arrays["kept"])
 
     def apply(self, matrix: FloatArray) -> FloatArray:
         """Return H times a matrix with one row a line."""

@@ -1,6 +1,5 @@
 """The default model: every common kind of effect at once, each weighed by the data."""
 
-from dataclasses import replace
 from typing import Self
 
 import numpy as np
@@ -8,7 +7,7 @@ import numpy as np
 from gsplatform.arrays import blocks
 from gsplatform.markers.relationship import Relationship
 from gsplatform.mixed.components import SharePrior
-from gsplatform.models.genes import GeneOptions, Genes, major_genes, whitened_calls
+from gsplatform.models.genes import GeneOptions, Genes, major_genes
 from gsplatform.models.kernel_model import KernelModel, fit_variances
 from gsplatform.models.mixture import Mixture, exposures
 from gsplatform.models.similarity import Kernel

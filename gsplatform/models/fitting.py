@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Mapping
 from importlib import import_module
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import pandas as pd
 from pydantic import ValidationError
@@ -15,9 +15,13 @@ from gsplatform.markers.imputation import Method
 from gsplatform.markers.recipe import MarkerRecipe
 from gsplatform.markers.relationship import Relationship
 from gsplatform.models.protocol import Model
+from gsplatform.models.rival import Rival
 from gsplatform.models.training import Options, Training
 from gsplatform.trials.observations import Observations
 from gsplatform.trials.training import training_set
+
+if TYPE_CHECKING:
+    from sklearn.base import BaseEstimator
 
 MODELS = {
     "auto": "auto.Auto",
@@ -29,6 +33,7 @@ MODELS = {
     "egblup": "kernels.Egblup",
     "dominance": "kernels.Dominance",
     "major-genes": "kernels.MajorGenes",
+    "single-step": "single_step.SingleStep",
     "by-cluster": "by_cluster.ByCluster",
     "bayes-c-pi": "bayes.BayesCPi",
     "bayes-a": "bayes.BayesA",
@@ -74,7 +79,7 @@ def fit(
     genotypes: Genotypes,
     values: Values,
     *,
-    model: str = "auto",
+    model: "str | BaseEstimator" = "auto",
     imputation: Method = "mean",
     secondary: pd.DataFrame | Mapping[str, Values] | None = None,
     pedigree: pd.DataFrame | None = None,
@@ -83,12 +88,15 @@ def fit(
     """Train on the lines that have both a genotype and a value, using every marker given.
 
     `values` is a Series indexed by line. A line that occurs more than once counts by its mean.
-    `secondary` holds other traits by name, for the models that use them. `options` are the model's own.
+    `model` is a name or a scikit-learn regressor. `secondary` holds other traits by name, for the models that use them.
+    `options` are the model's own.
     """
-    family, chosen = model_named(model), options_of(model, options)
+    chosen = options_of(model if isinstance(model, str) else "gblup", options)
     training = prepare(genotypes, values, imputation=imputation, secondary=secondary, pedigree=pedigree)
     with blas_threads(training.relationship.work):
-        return family.fit(training, chosen)
+        if isinstance(model, str):
+            return model_named(model).fit(training, chosen)
+        return Rival.of(model, training, chosen)
 
 
 def prepare(

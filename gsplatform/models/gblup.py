@@ -116,7 +116,7 @@ class Gblup(Model):
     @classmethod
     def restore(cls, lines: pd.Index, relationship: Relationship, arrays: Mapping[str, AnyArray]) -> Self:
         mean, genetic, residual, heritability = map(float, arrays["summary"])
-        whitening = Whitening(arrays["weights"], arrays["directions"], arrays["kept"])
+        whitening = Whitening.restore(arrays)
         return cls(lines, relationship, mean, genetic, residual, heritability, arrays["effects"], whitening)
 
     @property

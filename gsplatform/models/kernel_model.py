@@ -125,7 +125,7 @@ class KernelModel(Model):
             offset=offset,
             genes=Genes(arrays["gene_markers"].astype(np.intp), arrays["gene_effects"], arrays["gene_errors"]),
             effects=arrays["effects"],
-            whitening=Whitening(arrays["weights"], arrays["directions"], arrays["kept"]),
+            whitening=Whitening.restore(arrays),
             estimates=dict(zip(map(str, arrays["parameters"]), map(float, arrays["estimates"]), strict=True)),
         )
 

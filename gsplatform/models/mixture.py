@@ -101,7 +101,7 @@ class Mixture:
     def covariance(self, pairs: Pairs, weights: FloatArray) -> FloatArray:
         """Return the weighted sum of the genetic kernels for some pairs."""
         total = np.zeros(pairs.kinship.shape)
-        for rows in blocks(len(total), total.shape[1]) if total.ndim == 2 else [slice(None)]:
+        for rows in blocks(len(total), total[:1].size) if total.ndim > 1 else [slice(None)]:
             part = pairs.take(rows)
             for kernel, weight in zip(self.kernels, weights, strict=False):
                 if weight:

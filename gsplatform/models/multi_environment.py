@@ -21,7 +21,7 @@ from gsplatform.models.joint import JointOptions, of_environments, reliabilities
 from gsplatform.models.protocol import CROSS_KINSHIP_CELLS
 from gsplatform.models.span import LineSpan
 from gsplatform.models.training import Training
-from gsplatform.trials.environments import _cluster as mega_environments
+from gsplatform.trials.environments import mega_environments as mega_environments
 
 
 class EnvironmentOptions(JointOptions):

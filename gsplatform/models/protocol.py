@@ -108,7 +108,9 @@ class Model(ABC):
         return frame.assign(predicted=predicted)
 
     def _certainties(self, genotypes: Genotypes) -> pd.DataFrame:
-        parts = [pd.DataFrame(self._uncertainty(calls)) for _, calls in self.recipe.align(genotypes, self._lines_in_block)]
+        parts = [
+            pd.DataFrame(self._uncertainty(calls)) for _, calls in self.recipe.align(genotypes, self._lines_in_block)
+        ]
         return _by_line(genotypes, parts, ["reliability", "pev", "u_bound"])
 
     def _trust(self, genotypes: Genotypes) -> FloatArray:

@@ -111,4 +111,4 @@ def _describe(
     return Output(tables, numbers, facts=facts, checks=run_suite("models", nan_as_infinite(checked)))
 
 
-STEP = Step("models", "2", "traits so far", _recipe)
+STEP = Step("models", "3", "traits so far", _recipe)

@@ -18,9 +18,7 @@ def _recipe(work: Work, trait: str) -> Recipe | None:
         candidates, left_out = predictable(model, genotypes.genotypes(), stored)
         predictions = model.values(candidates)
         checks = run_suite("predictions", nan_as_infinite(predictions.set_index("line")))
-        predictions = predictions.assign(
-            in_training=candidates.lines.isin(model.tested_lines), model_version=stored.id
-        )
+        predictions = predictions.assign(in_training=candidates.lines.isin(model.tested_lines), model_version=stored.id)
         findings = [Finding("line", line, "excluded", "no prediction", reason) for line, reason in left_out.items()]
         tables = {"predictions": predictions, "findings": findings_frame(findings)}
         if (by_environment := model.by_environment(candidates)) is not None:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from gsplatform.inputs.settings import Markers
 from gsplatform.markers.genotypes import Genotypes
+from gsplatform.markers.parentage import ancestry
 from gsplatform.markers.quality import call_statistics, marker_exclusions
 from gsplatform.steps.in_use import trials_in_use
 from gsplatform.steps.work import Work
@@ -46,9 +47,7 @@ def known_pedigree(work: Work) -> pd.DataFrame:
     lines = {*intake.records["line"][intake.records["cycle"].isin(cycles)].unique()}
     if genotypes:
         lines |= {*genotypes.genotypes().lines}
-    while more := parents_in(pedigree[pedigree["line"].isin(lines)]) - lines:
-        lines |= more
-    return pedigree[pedigree["line"].isin(lines)].reset_index(drop=True)
+    return ancestry(pedigree, lines).reset_index(drop=True)
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ JOIN cycles USING (cycle)
 ORDER BY cycle_number, models.trait, marker;
 
 INSERT INTO prediction_history BY NAME
-SELECT p.*, reliability, pev, u_bound
+SELECT p.*, r.* EXCLUDE (cycle, trait, version, line, snapshot, published_at, is_current)
 FROM "issued_predictions.predictions" p JOIN "issued_reliability.reliability" r USING (cycle, trait, version, line)
 ORDER BY p.published_at, p.cycle, p.trait, p.line;
 
