@@ -28,4 +28,4 @@ def _recipe(work: Work, trait: str) -> Recipe | None:
     return Recipe(compute, values=[stored.id, genotypes.digest], inputs=[stored, genotypes])
 
 
-STEP = Step("predictions", "1", "traits so far", _recipe)
+STEP = Step("predictions", "2", "traits so far", _recipe)

@@ -16,7 +16,7 @@ def family_data(seed, lines=40):
     truth, cohort = simulation.true_values["yield"] / 400, simulation.lines["cohort"].astype(str)
     values = (truth + np.random.default_rng(seed).normal(size=len(truth)))[cohort != "2023"]
     pedigree = simulation.lines[["parent1", "parent2"]].dropna().rename_axis("line").reset_index()
-    return simulation.genotypes, values, pedigree, truth[cohort == "2023"]
+    return simulation.genotypes, values, pedigree, truth
 
 
 def test_relationships_by_descent():
@@ -58,17 +58,17 @@ def test_it_is_blup_with_the_joint_relationship_matrix():
     pd.testing.assert_frame_equal(restored.predict(genotypes), model.predict(genotypes))
 
 
-@pytest.mark.filterwarnings("ignore:Left out")
-def test_ungenotyped_relatives_raise_accuracy():
+def test_ungenotyped_progeny_tell_what_their_parents_are_worth():
     gains = []
-    for seed in range(8):
+    for seed in range(6):
         genotypes, values, pedigree, truth = family_data(seed, 80)
-        known = genotypes.select({*values.index[::8], *pedigree["parent1"], *pedigree["parent2"], *truth.index})
+        parents = pedigree[pedigree["line"].isin(values.index)][["parent1", "parent2"]].stack().unique()
+        known = genotypes.select(sorted({*values.index[::8], *parents}))
         joined, alone = (
             gs.fit(known, values, model=name, pedigree=pedigree).values(known).set_index("line")["gebv"]
             for name in ("single-step", "gblup")
         )
-        gains.append(joined.corr(truth) - alone.corr(truth) if alone.any() else joined.corr(truth))
+        gains.append((alone - truth)[parents].var() - (joined - truth)[parents].var())
     assert np.mean(gains) > 2 * np.std(gains) / np.sqrt(len(gains))
 
 

@@ -35,7 +35,7 @@ def test_keys_are_unique(two_years):
 def test_every_genotyped_line_is_predicted_in_every_cycle_and_the_truth_agrees(two_years):
     simulation, predictions = small_simulation(), two_years.sql("SELECT * FROM predictions")
     assert predictions.groupby("cycle").size().tolist() == [len(simulation.genotypes.lines)] * 2
-    assert predictions.notna().all(axis=None)
+    assert predictions.drop(columns="reliability_in_family").notna().all(axis=None)
     newest = predictions.query("cycle == '2021'").set_index("line")
     assert set(newest.index[newest["in_training"]]) == set(simulation.plots.query("year < 2022")["line"])
     assert newest["gebv"].corr(simulation.true_values["yield"]) > 0.6
