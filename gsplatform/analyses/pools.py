@@ -118,7 +118,8 @@ def _listed(work: Work, given: str | Path | Sequence[str], known: pd.Index) -> t
 
 def as_lines(work: Work, names: pd.Series, known: pd.Index) -> pd.Series:
     """Return the line of each name. One that is a line already is not renamed a second time."""
-    return names.where(names.isin(known), names_of(work).lines(names))
+    lines = names.where(names.isin(known), names_of(work).lines(names))
+    return lines.where(lines.isin(known), lines.str.replace("\N{NO-BREAK SPACE}", " "))
 
 
 def known_lines(work: Work, names: Sequence[str]) -> pd.Series:

@@ -17,8 +17,8 @@ from gsplatform.store.store import Snapshot, Store
 from gsplatform.store.versions import Output, Version, make_version
 
 CODE_VERSION = "1"
-OF_EVERY_CYCLE = ("phenotypes", "trial_blues")
-OF_ITS_CYCLE = ("genotypes", "blues", "models", "predictions", "reliability")
+OF_EVERY_CYCLE = ("phenotypes", "trial_blues", "gate")
+OF_ITS_CYCLE = ("genotypes", "blues", "models", "promotion", "predictions", "reliability")
 LIBRARIES = ("gsplatform", "numpy", "scipy", "pandas", "numba", "scikit-learn", "duckdb", "dagster")
 Label = tuple[str, str, str | None]
 """A version's cycle, asset and trait."""
@@ -87,10 +87,10 @@ def make_basis(work: PublishedWork, result: Version, analysis: str) -> Version:
 def _seeds(store: Store, chain: dict[str, Label], result: Version) -> dict[str, int]:
     """Every other draw is seeded by a constant of the code or by names."""
     seeds = {}
-    for each, (cycle, asset, trait) in chain.items():
+    for each, (_, asset, trait) in chain.items():
         if asset == "models":
             settings = Version(store, each).manifest["settings"]
-            seeds[f"{trait} model of {cycle}"] = options_of(settings["model"], settings.get("options", {})).seed
+            seeds[f"model of {trait}"] = options_of(settings["model"], settings.get("options", {})).seed
     request = result.manifest["settings"]
     return seeds | ({result.manifest["step"]: request["seed"]} if "seed" in request else {})
 

@@ -11,11 +11,12 @@ from gsplatform.audit.decisions import Decision
 from gsplatform.audit.integrity import Inspection
 from gsplatform.inputs.settings import SETTINGS_FILE
 from gsplatform.inputs.text import Source, read_text
+from gsplatform.steps import overrulings
 from gsplatform.store import journal
 from gsplatform.store.query import Moment, read_only
 from gsplatform.store.versions import Version
 
-RULINGS = ("removal accepted", "overruled")
+RULINGS = ("removal accepted", overrulings.EVENT)
 """The events by which people had a say in the results."""
 Rows = list[dict[str, Any]]
 
@@ -25,8 +26,12 @@ WHERE decision IS NOT NULL AND input_asset <> 'file' ORDER BY cycle_number DESC,
 FILES = """SELECT source_file, input_version AS sha256 FROM lineage
 WHERE decision IS NOT NULL AND input_asset = 'file' ORDER BY source_file"""
 OWN = "(SELECT input_version AS version, input_version AS model_version, cycle FROM lineage WHERE decision IS NOT NULL)"
-MODELS = f"FROM models SEMI JOIN {OWN} USING (model_version, cycle) ORDER BY trait, cycle"
-TRIALS = """SELECT * EXCLUDE (decision, cycle_number) FROM decision_trials JOIN cycles USING (cycle)
+MODELS = f"""SELECT models.*, reason FROM models LEFT JOIN promotions USING (cycle, trait, model_version)
+SEMI JOIN {OWN} USING (model_version, cycle)
+WHERE cycle = $1 OR (model_version, cycle) IN (SELECT (model_in_use, trained_in) FROM promotions WHERE cycle = $1)
+ORDER BY trait, cycle"""
+TRIALS = """SELECT decision_trials.* EXCLUDE (decision), verdict
+FROM decision_trials LEFT JOIN gate USING (cycle, trait, trial) JOIN cycles USING (cycle)
 ORDER BY trait, cycle_number, trial"""
 CHECKS = f"""SELECT cycle, trait, asset, name, severity, passed, message FROM checks
 SEMI JOIN {OWN} USING (version, cycle) ORDER BY ALL"""
@@ -59,7 +64,10 @@ def intact_files(decision: Decision) -> list[str]:
 
 @contextmanager
 def as_decided(decision: Decision) -> Iterator[duckdb.DuckDBPyConnection]:
-    """Connect to the results that a decision used, in a warehouse that has no other decision."""
+    """Connect to the results that a decision used, in a warehouse that has no other decision.
+
+    It is built afresh from checked files, since anyone can write to the programme's own.
+    """
     intact_files(decision)
     moment = Moment([decision.store.snapshot(decision.entry["snapshot"])], [decision.entry])
     with read_only(decision.store, moment) as connection:
@@ -91,7 +99,7 @@ def trace(decision: Decision, connection: duckdb.DuckDBPyConnection) -> dict[str
         "coefficients": decision.result.facts.get("coefficients"),
         "lines": rows(connection, "SELECT * EXCLUDE (decision) FROM decision_lines ORDER BY rank, line"),
         "predictions": rows(connection, "SELECT * EXCLUDE (decision) FROM decision_values ORDER BY trait, line"),
-        "models": rows(connection, MODELS),
+        "models": rows(connection, MODELS, [decision.work.cycle]),
         "trials": rows(connection, TRIALS),
         "exclusions": rows(connection, EXCLUSIONS),
         "rulings": rulings(decision),

@@ -71,7 +71,6 @@ def _on_file(files: pd.DataFrame, file: Path) -> set[str]:
 def _today(decision: Decision) -> dict[str, object]:
     """The decision's own cycle is asked, so that corrections count and later years do not."""
     try:
-        changes = compare_today(decision, published_work(decision.store, decision.entry["cycle"]))
+        return compare_today(decision, published_work(decision.store, decision.entry["cycle"]))
     except InputError as error:
         return {"note": f"Its rule cannot be applied today: {error}"}
-    return {"would_change": any(changes.values()), **changes}

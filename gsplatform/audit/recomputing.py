@@ -10,8 +10,9 @@ from gsplatform.analyses.analysis import analysis_named, published_work
 from gsplatform.analyses.pools import names_of
 from gsplatform.audit.basis import software
 from gsplatform.audit.decisions import Decision
+from gsplatform.errors import some_of
 from gsplatform.steps import intake
-from gsplatform.steps.plan import STEPS
+from gsplatform.steps.plan import STEPS, code_fingerprint
 from gsplatform.steps.work import Work
 from gsplatform.store.store import Store
 from gsplatform.store.versions import Version
@@ -25,7 +26,7 @@ def compare_replay(decision: Decision, replayed: Store, tolerance: float) -> dic
     work, then = published_work(replayed, decision.entry["cycle"]), decision.result
     now = analysis_named(decision.entry["analysis"]).version(work, then.manifest["settings"])
     differences = {
-        name: _difference(then.table(name), now.table(name)) if now.has(name) else math.inf
+        name: _difference(name, then.table(name), now.table(name)) if now.has(name) else math.inf
         for name in then.manifest["rows"]
     }
     lists = _list_changes(decision.selected, now.table("decision_lines"))
@@ -42,7 +43,7 @@ def compare_replay(decision: Decision, replayed: Store, tolerance: float) -> dic
     }
 
 
-def _difference(then: pd.DataFrame, now: pd.DataFrame) -> float:
+def _difference(table: str, then: pd.DataFrame, now: pd.DataFrame) -> float:
     """Return the largest difference as a share of its column's largest value, or infinity if rows do not match."""
     then = then.drop(columns=IDS, errors="ignore")
     if len(then) != len(now) or not set(then) <= set(now):
@@ -51,7 +52,7 @@ def _difference(then: pd.DataFrame, now: pd.DataFrame) -> float:
     then, now = (frame.sort_values(key, kind="stable", ignore_index=True)[list(then)] for frame in (then, now))
     numbers = list(then.select_dtypes("floating"))
     # Ranks and outcomes follow from the values, and the lists are compared apart.
-    labels = key if "selected" in then else [name for name in then if name not in numbers]
+    labels = key if table == "decision_lines" else [name for name in then if name not in numbers]
     if not (then[labels].equals(now[labels]) and then[numbers].isna().equals(now[numbers].isna())):
         return math.inf
     groups = then["trait"] if "trait" in then else np.zeros(len(then))
@@ -72,6 +73,9 @@ def _code_changes(decision: Decision) -> list[str]:
     today[decision.entry["analysis"]] = analysis_named(decision.entry["analysis"]).code_version
     steps = {(each.manifest["step"], each.manifest["code_version"]) for each in versions}
     changes = [f"step {name} {was} -> {today.get(name)}" for name, was in sorted(steps) if today.get(name) != was]
+    results = decision.store.snapshot(decision.work.snapshot).results[: len(decision.work.earlier) + 1]
+    if older := [result.cycle for result in results if result.code != code_fingerprint()]:
+        changes.append(f"the pipeline that made {some_of(older)}")
     # Earlier cycles are not remade after an upgrade, so their libraries can be older than the decision's.
     used = [decision.basis.facts["software"], *(each.manifest["software"] for each in versions)]
     libraries = sorted({pair for each in used for pair in each.items()})
@@ -80,20 +84,35 @@ def _code_changes(decision: Decision) -> list[str]:
     ]
 
 
-def compare_today(decision: Decision, work: Work) -> dict[str, list[str]]:
-    """Return the lines that a decision's rule would now bring in and leave out, under the names that they now have."""
-    known = {*work.intake.records["line"].unique(), *work.intake.samples["line"]}
-    names = names_of(work)
-
-    def today(line: str) -> str:
-        return line if line in known else names.line(line)
-
-    request = dict(decision.result.manifest["settings"])
+def compare_today(decision: Decision, work: Work) -> dict[str, Any]:
+    """Say whether a decision's request gives another answer now, and which lines it brings in and leaves out."""
+    known, names = _lines(work), names_of(work)
+    renamed = {line: names.line(line) for line in _lines(decision.work) - known}
+    request = _with_names(decision.result.manifest["settings"], renamed)
     if "candidates" in request:
-        request["candidates"] = sorted(set(map(today, request["candidates"])))
-    if decision.entry["analysis"] == "select":
-        rule = request["rule"]
-        by_hand = {verb: {today(line): why for line, why in rule[verb].items()} for verb in ("add", "strike")}
-        request["rule"] = rule | by_hand | {"checks": list(map(today, rule["checks"]))}
-    lines = analysis_named(decision.entry["analysis"]).compute(work, request).tables["decision_lines"]
-    return _list_changes(list(map(today, decision.selected)), lines)
+        request["candidates"] = sorted(set(request["candidates"]))
+    tables = analysis_named(decision.entry["analysis"]).compute(work, request).tables
+    changes = _list_changes(_with_names(decision.selected, renamed), tables["decision_lines"])
+    if not any(changes.values()) and "crosses" in tables:
+        then, now = _crosses(decision.result.table("crosses"), renamed), _crosses(tables["crosses"], {})
+        if then != now:
+            return {"would_change": True, **changes, "note": "The parents are the same, and the crosses are not."}
+    return {"would_change": any(changes.values()), **changes}
+
+
+def _lines(work: Work) -> set[str]:
+    return {*work.intake.records["line"].unique(), *work.intake.samples["line"]}
+
+
+def _with_names(value: Any, renamed: dict[str, str]) -> Any:
+    """Give lines the names that later aliases gave them, wherever a request has them."""
+    if isinstance(value, dict):
+        return {renamed.get(key, key): _with_names(each, renamed) for key, each in value.items()}
+    if isinstance(value, list):
+        return [renamed.get(each, each) if isinstance(each, str) else _with_names(each, renamed) for each in value]
+    return value
+
+
+def _crosses(table: pd.DataFrame, renamed: dict[str, str]) -> set[frozenset[str]]:
+    pairs = table.loc[table["selected"], ["parent1", "parent2"]].to_numpy().tolist()
+    return set(map(frozenset, _with_names(pairs, renamed)))

@@ -89,10 +89,10 @@ def _chain(facts: Facts) -> list[str]:
         _table("Kept", [row for row in lines if row["selected"]], shown, None),
         _table("Dropped", [{"lines": count, "outcome": why} for why, count in dropped.most_common()], "lines outcome"),
         _table("In later trials", facts.get("later_trials", []), later),
+        _table("Models", facts["models"], "trait cycle method status n_lines n_markers model_version reason"),
         _table(
-            "Models", facts["models"], "trait cycle method status n_lines n_markers genomic_heritability model_version"
+            "Trials behind the BLUEs", facts["trials"], "trait cycle trial n_plots heritability verdict excluded_reason"
         ),
-        _table("Trials behind the BLUEs", facts["trials"], "trait cycle trial n_plots heritability excluded_reason"),
         _table("Set aside", _placed(facts["exclusions"]), "kind cycle trait subject where reason"),
         _table("Ruled by people", [_ruling(entry) for entry in facts["rulings"]], "date user what reason"),
         "\n  ".join([f"Checks: {len(checks) - len(failed):,} of {len(checks):,} passed", *failed[:MOST_ROWS]]),

@@ -11,6 +11,7 @@ from gsplatform.audit.recomputing import compare_replay
 from gsplatform.audit.telling import Audit
 from gsplatform.errors import InputError
 from gsplatform.programme.retraining import Progress
+from gsplatform.steps.intake import take_in_again
 from gsplatform.steps.plan import STEPS, Plan
 from gsplatform.store.store import Store
 
@@ -27,7 +28,6 @@ def audit(
 
 def _replay(decision: Decision, tolerance: float, progress: Progress) -> dict[str, Any]:
     from gsplatform.programme.runner import materialise
-    from gsplatform.steps.intake import take_in_again
 
     original = decision.work.intake
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
@@ -42,7 +42,8 @@ def _replay(decision: Decision, tolerance: float, progress: Progress) -> dict[st
             started.append(step)
 
         try:
-            materialise(Plan(take_in_again(store, original)), on_step)
+            # The settings can come from an archive, so no broker that they name is ever called.
+            materialise(Plan(take_in_again(store, original)), on_step, embedded=True)
             return compare_replay(decision, store, tolerance)
         except InputError as error:
             raise InputError(f"{decision.name} cannot be replayed by this release of gsplatform:\n{error}") from None

@@ -30,7 +30,7 @@ def test_the_chain_ends_in_the_hashes_of_the_files_that_were_read(decided):
     assert {row["asset"] for row in facts["versions"]} >= {"predictions", "models", "blues", "phenotypes", "genotypes"}
     assert {row["trait"] for row in facts["versions"]} == {"yield", None}
     assert [row["trial"] for row in facts["trials"]] == ["North-2020", "North-2021"]
-    assert facts["seeds"] == {"yield model of 2021": 1}
+    assert facts["seeds"] == {"model of yield": 1}
     assert facts["software"]["numpy"] == np.__version__
     assert facts["checks"] and facts["settings"] == (decided.folder / "gsplatform.toml").read_text()
     assert all(text in str(decided.audit("first")) for text in [*expected.values(), "the spring meeting"])
@@ -117,8 +117,21 @@ def test_a_replay_keeps_when_batches_arrived_and_notices_other_code(copy, monkey
     replay = audit.facts["replay"]
     assert (replay["same_values"], replay["lines_out"]) == (False, sorted(found.selected))
     assert replay["largest_difference"] == pytest.approx(2)
-    assert replay["code_changes"] == [f"step predictions {step.code_version} -> new"]
+    assert replay["code_changes"] == [f"step predictions {step.code_version} -> new", "the pipeline that made 2020"]
     assert "DIFFERENT" in str(audit)
+
+
+def test_a_replay_keeps_what_people_had_overruled_by_then(copy):
+    unruled = copy.select(trait="yield", top=8, dry_run=True).selected
+    copy.rollback("yield", reason="the scales were off")
+    found = copy.select("careful", trait="yield", top=8, reason="why")
+    assert found.selected != unruled
+    assert "The newest model of yield is held, so an earlier one predicts." in found.notes
+    copy.promote("yield", reason="they were right after all")
+    facts = copy.audit("careful", replay=True).facts
+    assert facts["replay"]["same"]
+    assert [(row["cycle"], row["status"]) for row in facts["models"]] == [("2020", "promoted"), ("2021", "held")]
+    assert [entry["reason"] for entry in facts["rulings"]] == ["the scales were off"]
 
 
 @pytest.fixture(scope="module")
