@@ -8,15 +8,11 @@ import pandas as pd
 from gsplatform.analyses.analysis import Analysis, read
 from gsplatform.errors import InputError, count_of, some_of
 from gsplatform.selection.alleles import carries
-from gsplatform.selection.rules import Evidence, Rule, apply_rule, levels
+from gsplatform.selection.rules import Evidence, Rule, apply_rule, is_flat, levels
+from gsplatform.steps.families import line_facts
 from gsplatform.steps.work import Work
 from gsplatform.store.versions import Output
 
-PARENTAGE = """SELECT line, family, CASE WHEN coalesce(parent1, parent2) IS NOT NULL
-    THEN coalesce(parent1, '?') || ' / ' || coalesce(parent2, '?') END AS pedigree,
-    CASE WHEN parent1 || parent2 IS NOT NULL
-    THEN least(parent1, parent2) || ' / ' || greatest(parent1, parent2) END AS pair
-FROM lines LEFT JOIN pedigree USING (line)"""
 VALUES = ["gebv", "gebv_additive", "predicted", "reliability", "pev", "model_version"]
 
 
@@ -40,9 +36,10 @@ def genetic_spread(predictions: pd.DataFrame) -> float:
 
 
 def parentage(work: Work) -> pd.DataFrame:
-    """Return each line's pedigree and family. A line whose family is not stated has that of its two parents."""
-    lines = read(work, PARENTAGE).astype("str").set_index("line")
-    return lines.assign(family=lines["family"].fillna(lines["pair"]))[["family", "pedigree"]]
+    """Return the family and the pedigree of each line that has either."""
+    parents = work.intake.version.table("pedigree").set_index("line").dropna(how="all").fillna("?")
+    pedigree = parents["parent1"] + " / " + parents["parent2"]
+    return pd.DataFrame({"family": line_facts(work.intake)["family"], "pedigree": pedigree}, dtype="str")
 
 
 def _compute(work: Work, request: dict[str, Any]) -> Output:
@@ -60,7 +57,15 @@ def _compute(work: Work, request: dict[str, Any]) -> Output:
         "rule": str(rule),
         "pool": request["pool"],
         "coefficients": coefficients.to_dict(),
-        "notes": [*_trait_notes(work, rule, traits), *_list_notes(rule, lines)],
+        "notes": [
+            *_trait_notes(work, rule, traits),
+            *(
+                f"The model of {name} tells no candidates apart."
+                for name in rule.traits
+                if is_flat(evidence.gebv[name])
+            ),
+            *_list_notes(rule, lines),
+        ],
     }
     return Output({"decision_lines": lines, "decision_values": pd.concat(values, ignore_index=True)}, facts=facts)
 

@@ -19,7 +19,8 @@ FROM phenotypes p JOIN decision_trials t USING (cycle, trial, trait) JOIN cycles
 WHERE line = ? ORDER BY trait, cycle_number, trial, source_file, source_row"""
 SAMPLES = """SELECT name, call_rate, excluded_reason, source_file, source_row FROM samples JOIN cycles USING (cycle)
 WHERE line = ? AND cycle_number <= ? ORDER BY source_file, source_row"""
-PREDICTIONS = """SELECT trait, gebv, predicted, reliability, sqrt(pev) AS se, in_training, model_version
+PREDICTIONS = """SELECT trait, gebv, predicted, reliability, reliability_in_family, sqrt(pev) AS se,
+    in_training, model_version
 FROM predictions WHERE line = ? AND cycle = ? AND trait IN (SELECT trait FROM decision_trials) ORDER BY trait"""
 RECORDS = """SELECT line, gebv, blue, n_trials FROM predictions LEFT JOIN blues USING (cycle, trait, line)
 WHERE cycle = ? AND trait = ? AND line IN ?"""

@@ -15,6 +15,7 @@ from gsplatform.inputs.line_lists import KEEP, LINE, RANK, REASON, SHEET_ID, Mar
 from gsplatform.inputs.text import Source
 from gsplatform.selection.alleles import spelt_calls
 from gsplatform.steps.work import Work
+from gsplatform.store.digests import frame_digest
 from gsplatform.store.versions import Version
 
 ID_PREFIX = "sheet-"
@@ -49,6 +50,10 @@ def sheet_rows(work: Work, proposal: Version) -> tuple[pd.DataFrame, list[tuple[
         checks = [each for each in rule["checks"] or usual["line"][usual["trait"] == trait] if each in values.index]
         columns[f"{trait} predicted"] = _rounded(values["predicted"])
         columns[f"{trait} reliability"] = values["reliability"].round(2)
+        if (in_family := values.get("reliability_in_family")) is not None and in_family.reindex(
+            lines.index
+        ).notna().any():
+            columns[f"{trait} reliability in family"] = in_family.round(2)
         if checks and (standard := values.loc[checks, "predicted"].mean()) > 0:
             columns[f"{trait} % of checks"] = (100 * values["predicted"] / standard).round(1)
             about.append((f"Checks for {trait}", f"{some_of(checks, 30)}: predicted at {standard:.5g} on average"))
@@ -80,15 +85,14 @@ def request_from_sheet(work: Work, path: Path, *, reissue: bool) -> dict[str, An
         raise InputError(f"{path} was not written by this programme: it knows no {SHEET_ID} {sheet.sheet_id}.")
     request = proposal.manifest["settings"]
     marks = _marks(work, sheet, proposal.table("decision_lines").set_index("line"))
-    if not reissue and not ANALYSIS.version(work, request).table("decision_values").equals(
-        proposal.table("decision_values")
-    ):
+    today = ANALYSIS.compute(work, request).tables["decision_values"]
+    if not reissue and frame_digest(today) != frame_digest(proposal.table("decision_values")):
         raise InputError(
             f"The predictions have changed since {path} was written. To carry its marks over to a sheet with today's "
             "numbers, add --sheet NEW.xlsx; look that over, and record it. Nothing was recorded."
         )
     bare = request | {"rule": request["rule"] | {"add": {}, "strike": {}}}
-    by_rule = ANALYSIS.version(work, bare).table("decision_lines").set_index("line")["selected"]
+    by_rule = ANALYSIS.compute(work, bare).tables["decision_lines"].set_index("line")["selected"]
     changed = marks[marks["keep"] != by_rule.reindex(marks.index, fill_value=False)].sort_index()
     reasons = changed["reason"].replace("", UNSTATED_REASON)
     by_hand = {"add": reasons[changed["keep"]].to_dict(), "strike": reasons[~changed["keep"]].to_dict()}

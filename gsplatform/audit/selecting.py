@@ -11,7 +11,7 @@ from gsplatform.errors import InputError
 from gsplatform.selection.index import Better, Goal, direction
 from gsplatform.selection.rules import Rule
 from gsplatform.steps.work import Work
-from gsplatform.store.versions import Version
+from gsplatform.store.versions import Output, Version
 
 
 def state_request(
@@ -92,9 +92,10 @@ class Selection:
         return self.lines["line"][self.lines["selected"]].tolist()
 
 
-def selection_of(cycle: str, result: Version, decision: str | None = None) -> Selection:
-    """Read the result of `select`."""
-    lines, facts = result.table("decision_lines"), result.facts
-    for trait, values in result.table("decision_values").groupby("trait", sort=False):
+def selection_of(cycle: str, result: Version | Output, decision: str | None = None) -> Selection:
+    """Read the result of `select`, stored or not."""
+    table = result.table if isinstance(result, Version) else result.tables.__getitem__
+    lines, facts = table("decision_lines"), result.facts
+    for trait, values in table("decision_values").groupby("trait", sort=False):
         lines[f"predicted {trait}"] = lines["line"].map(values.set_index("line")["predicted"])
     return Selection(cycle, facts["pool"], facts["rule"], lines, facts["notes"], decision)

@@ -137,7 +137,11 @@ def _line(line: Facts) -> list[str]:
     )
     return [
         "\n  ".join([verdict, *said]),
-        _table("Its predictions", line["predictions"], "trait gebv predicted se reliability in_training"),
+        _table(
+            "Its predictions",
+            line["predictions"],
+            "trait gebv predicted se reliability reliability_in_family in_training",
+        ),
         plots or "It had no plots of these traits.",
         _table("Its samples", _placed(line["samples"]), "name call_rate where excluded_reason") or "It had no sample.",
         _table("Its closest relatives in training", line["relatives"], "trait line kinship gebv blue n_trials", None),

@@ -66,11 +66,12 @@ class Deciding(Folder):
             raise InputError("A sheet brings its own pool and rule. Leave those options out with --from-sheet.")
         else:
             request = request_from_sheet(work, Path(from_sheet), reissue=bool(sheet))
-        if not recording:
-            result = ANALYSIS.version(work, for_meeting(work, request, markers) if sheet else request)
-            if sheet:
-                _write_sheet(work, result, Path(sheet))
-            return selection_of(work.cycle, result)
+        if sheet:
+            proposal = ANALYSIS.version(work, for_meeting(work, request, markers))
+            _write_sheet(work, proposal, Path(sheet))
+            return selection_of(work.cycle, proposal)
+        if dry_run:
+            return selection_of(work.cycle, ANALYSIS.compute(work, request))
         papers = [Path(each) for each in (lines, from_sheet) if isinstance(each, str | Path)]
         decision = record_decision(
             self.store,

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from gsplatform.errors import InputError
+from gsplatform.errors import InputError, some_of
 from gsplatform.selection.index import SIGNS, Goal, Statement, index_reliability
 
 Fraction = Annotated[float, Field(gt=0, lt=1)]
@@ -108,6 +108,14 @@ def apply_rule(rule: Rule, evidence: Evidence) -> tuple[pd.DataFrame, pd.Series]
     score = evidence.gebv[goal.traits] @ coefficients
     if score.isna().all():
         raise InputError("No candidate has a prediction. Choose another pool, or see `gsplatform names`.")
+    cuts = {some_of(goal.traits): score} if rule.top or rule.discard or rule.per_family else {}
+    for name, values in (cuts | {trait: evidence.gebv[trait] for trait in rule.discard_by_trait}).items():
+        if is_flat(values):
+            raise InputError(
+                f"All candidates have the same prediction of {name}, so their names alone would decide. "
+                "The model found no genetic differences: see the tables models and trials. Go by another trait, "
+                "or choose by hand on a --sheet with no cut."
+            )
     lines = pd.DataFrame(
         {
             "family": evidence.families,
@@ -137,6 +145,11 @@ def apply_rule(rule: Rule, evidence: Evidence) -> tuple[pd.DataFrame, pd.Series]
 def levels(score: pd.Series) -> pd.Series:
     """Return numbers in the order of the scores, and equal where those tie."""
     return (score / (score.abs().max() or 1)).round(SIGNIFICANT_DIGITS)
+
+
+def is_flat(score: pd.Series) -> bool:
+    """Tell whether several lines have a score, and all tie."""
+    return score.count() > 1 and levels(score).nunique() == 1
 
 
 def ranks(score: pd.Series) -> pd.Series:

@@ -14,7 +14,7 @@ ODD_NAMES = {"22X01-01": "=1+1", "22X01-02": "0012", "22X01-03": "1E5", "22X01-0
 
 @cache
 def _simulation():
-    simulation = simulate(replace(SMALL, traits=2, error_variance=0.5), seed=3)
+    simulation = simulate(replace(SMALL, traits=2, error_variance=0.5), seed=7)
     plots = simulation.plots.replace({"line": ODD_NAMES})
     return plots, simulation.genotypes.to_frame().rename(ODD_NAMES), simulation.lines.rename(ODD_NAMES)
 

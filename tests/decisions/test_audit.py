@@ -14,11 +14,11 @@ from gsplatform.store.files import file_hash
 from gsplatform.store.query import query
 from support import command, edit_csv
 
-pytestmark = pytest.mark.whole
 
-
+@pytest.mark.whole
 def test_the_chain_ends_in_the_hashes_of_the_files_that_were_read(decided):
-    facts = json.loads(command("-C", decided.folder, "audit", "first", "--format", "json").stdout)
+    audit = decided.audit("first")
+    facts = json.loads(audit.to_json())
     inputs = [path for path in (decided.folder / "inputs").rglob("*") if path.is_file()]
     expected = {path.relative_to(decided.folder).as_posix(): file_hash(path) for path in inputs}
     expected["gsplatform.toml"] = file_hash(decided.folder / "gsplatform.toml")
@@ -33,9 +33,10 @@ def test_the_chain_ends_in_the_hashes_of_the_files_that_were_read(decided):
     assert facts["seeds"] == {"model of yield": 1}
     assert facts["software"]["numpy"] == np.__version__
     assert facts["checks"] and facts["settings"] == (decided.folder / "gsplatform.toml").read_text()
-    assert all(text in str(decided.audit("first")) for text in [*expected.values(), "the spring meeting"])
+    assert all(text in str(audit) for text in [*expected.values(), "the spring meeting"])
 
 
+@pytest.mark.whole
 def test_why_a_line_was_kept_or_dropped(decided):
     lines = decided.sql("FROM decision_lines ORDER BY rank")
     kept, dropped = (decided.audit("first", line=lines["line"][at]) for at in (0, 20))
@@ -51,6 +52,7 @@ def test_why_a_line_was_kept_or_dropped(decided):
         assert (row["line"], row["yield"]) == ("21X01-01", plot["value"])
 
 
+@pytest.mark.whole
 def test_it_replays_after_corrections_and_a_later_year_with_its_inputs_gone(copy, plots, tmp_path):
     before = copy.sql("FROM predictions ORDER BY ALL")
     copy.select("short", trait="height", better="lower", top=5, reason="why")
@@ -96,6 +98,7 @@ def test_it_replays_after_corrections_and_a_later_year_with_its_inputs_gone(copy
     assert moved.verify().ok
 
 
+@pytest.mark.slow
 def test_a_replay_keeps_when_batches_arrived_and_notices_other_code(copy, monkeypatch):
     from gsplatform.steps.plan import STEPS
 
@@ -121,6 +124,7 @@ def test_a_replay_keeps_when_batches_arrived_and_notices_other_code(copy, monkey
     assert "DIFFERENT" in str(audit)
 
 
+@pytest.mark.slow
 def test_a_replay_keeps_what_people_had_overruled_by_then(copy):
     unruled = copy.select(trait="yield", top=8, dry_run=True).selected
     copy.rollback("yield", reason="the scales were off")
@@ -141,6 +145,7 @@ def archive(decided, tmp_path_factory):
     return path
 
 
+@pytest.mark.slow
 def test_an_archive_replays_where_there_is_no_programme(archive, tmp_path):
     done = command("audit", "--archive", archive, "--replay", "--line", "0012", cwd=tmp_path)
     assert done.returncode == 0, done.stderr
@@ -156,6 +161,7 @@ def repacked(archive, path, change):
     return path
 
 
+@pytest.mark.whole
 def test_an_archive_is_checked_before_it_is_used(archive, tmp_path):
     def last(members, part):
         return [name for name in members if part in name][-1]

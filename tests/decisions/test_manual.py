@@ -10,7 +10,7 @@ from gsplatform.cli.main import app
 from support import REPOSITORY
 
 
-@pytest.mark.whole
+@pytest.mark.slow
 def test_every_example(copy, monkeypatch):
     monkeypatch.chdir(copy.folder)
     text = "".join((REPOSITORY / "docs" / page).read_text("utf-8") for page in ("decisions.md", "audits.md"))

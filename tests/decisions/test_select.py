@@ -9,7 +9,6 @@ from gsplatform.store import journal
 from gsplatform.store.query import query
 from support import command, set_cell
 
-pytestmark = pytest.mark.whole
 YIELD = {"trait": "yield", "top": 3}
 
 
@@ -19,6 +18,7 @@ def best(programme, trait="yield", cohort="2022"):
     return programme.sql(statement, [trait, cohort])
 
 
+@pytest.mark.whole
 def test_a_decision_holds_every_candidate_with_who_and_why(decided):
     (decision,) = decided.sql("FROM decisions").itertuples()
     assert (decision.decided_by, decision.reason) == ("the spring meeting", "for the 2022 trial")
@@ -29,6 +29,7 @@ def test_a_decision_holds_every_candidate_with_who_and_why(decided):
     assert lines["family"].nunique() == 6
 
 
+@pytest.mark.whole
 def test_the_command_records_supersedes_and_never_edits(copy):
     words = ["--trait", "height", "--better", "lower", "--top", 2, "--reason", "short", "--format", "json"]
     done = command("-C", copy.folder, "select", "second", *words, "--supersedes", "first")
@@ -55,6 +56,14 @@ def test_the_command_records_supersedes_and_never_edits(copy):
         assert result.fetchall() == [("first", None)]
 
 
+@pytest.mark.whole
+def test_stale_results_are_refused(copy):
+    set_cell(copy.folder / "inputs/trials/2021.csv", 5, "yield", "6000")
+    with pytest.raises(gs.InputError, match=r"stale: inputs/trials/2021\.csv changed"):
+        copy.select("late", **YIELD, reason="why")
+
+
+@pytest.mark.whole
 def test_pools(copy, plots, tmp_path):
     def pool(**words):
         return set(copy.select(**YIELD, dry_run=True, **words).lines["line"])
@@ -77,6 +86,7 @@ def test_pools(copy, plots, tmp_path):
             pool(**words)
 
 
+@pytest.mark.whole
 def test_bars_use_the_stored_predictions_and_calls(copy):
     heights = copy.sql("SELECT line, predicted FROM predictions WHERE cycle = '2021' AND trait = 'height'")
     heights = heights.set_index("line")["predicted"]
@@ -95,6 +105,7 @@ def mark(path, change, saved):
     return saved
 
 
+@pytest.mark.whole
 def test_the_sheet_goes_out_and_comes_back(copy, tmp_path):
     copy.select(**YIELD, sheet=tmp_path / "out.xlsx", markers=["M001"])
     cells = openpyxl.load_workbook(tmp_path / "out.xlsx").active
@@ -119,7 +130,7 @@ def test_the_sheet_goes_out_and_comes_back(copy, tmp_path):
 
     marked = mark(tmp_path / "out.xlsx", meet, tmp_path / "marked.xlsx")
     wanted = [*expected["line"][[1, 2, 29]], "F02"]
-    as_csv = pd.read_excel(marked, engine="calamine", dtype=str).sample(frac=1, random_state=1).iloc[:, ::-1]
+    as_csv = pd.read_excel(marked, engine="openpyxl", dtype=str).sample(frac=1, random_state=1).iloc[:, ::-1]
     as_csv.to_csv(tmp_path / "marked.csv", sep=";", index=False)
     assert copy.select(from_sheet=tmp_path / "marked.csv", dry_run=True).selected == wanted
     found = copy.select("meeting", from_sheet=marked, reason="as agreed")
@@ -142,9 +153,12 @@ def test_the_sheet_goes_out_and_comes_back(copy, tmp_path):
     with pytest.raises(gs.InputError, match="may hold a meeting's marks"):
         copy.select(**YIELD, sheet=marked)
 
+
+@pytest.mark.slow
+def test_marks_on_outdated_numbers_are_not_recorded_and_not_lost(copy, tmp_path):
+    marked = tmp_path / "marked.xlsx"
+    wanted = copy.select(**YIELD, add={"F02": "a parent"}, sheet=marked).selected
     set_cell(copy.folder / "inputs/trials/2021.csv", 5, "yield", "6000")
-    with pytest.raises(gs.InputError, match=r"stale: inputs/trials/2021\.csv changed"):
-        copy.select("late", **YIELD, reason="why")
     copy.run()
     with pytest.raises(gs.InputError, match="predictions have changed since"):
         copy.select("late", from_sheet=marked, reason="why")
@@ -152,10 +166,11 @@ def test_the_sheet_goes_out_and_comes_back(copy, tmp_path):
     assert set(copy.select("late", from_sheet=tmp_path / "new.xlsx", reason="why").selected) == set(wanted)
 
 
+@pytest.mark.whole
 def test_on_a_sheet_with_no_cut_the_meeting_chooses(copy, tmp_path):
     assert not copy.select(trait="yield", trial="North-2021", sheet=tmp_path / "out.xlsx").selected
     with pytest.raises(gs.InputError, match="keeps no line"):
         copy.select("none", from_sheet=tmp_path / "out.xlsx", reason="why")
     marked = mark(tmp_path / "out.xlsx", lambda page: page.cell(7, 2, "yes"), tmp_path / "in.xlsx")
-    assert set(pd.read_excel(marked, engine="calamine")["yield plots"]) == {2, 4}
+    assert set(pd.read_excel(marked, engine="openpyxl")["yield plots"]) == {2, 4}
     assert copy.select(from_sheet=marked, dry_run=True).lines.query("selected")["rank"].tolist() == [6]

@@ -83,6 +83,15 @@ def test_ties_go_by_name_and_a_line_with_no_prediction_is_listed_last():
     assert lines["outcome"].tolist() == ["among the best 1", *["not among the best 1"] * 2, "it has no prediction"]
 
 
+def test_a_model_that_tells_no_lines_apart_cuts_none():
+    known = evidence(1)
+    known.gebv["yield"] = 0.0
+    worst = {"yield": {"fraction": 0.5, "better": "higher"}}
+    for rule in (Rule(goal=goal(trait="yield"), top=3), Rule(goal=goal(trait="height"), discard_by_trait=worst)):
+        with pytest.raises(gs.InputError, match="same prediction of yield"):
+            apply_rule(rule, known)
+
+
 def test_changes_by_hand_move_no_other_line():
     known, rule = evidence(2), {"goal": goal(trait="yield"), "top": 3}
     first, second, third, _, fifth = apply_rule(Rule(**rule), known)[0]["line"][:5]
