@@ -43,7 +43,7 @@ def compare(abilities: Mapping[str, Ability]) -> pd.DataFrame:
 
 
 def lsd_groups(abilities: Mapping[str, Ability], comparisons: pd.DataFrame) -> dict[str, str]:
-    """Give letters such that two rivals share one just if they do not differ (Piepho 2004, insert and absorb)."""
+    """Give letters such that two rivals share one just if they do not differ."""
     names = _best_first(abilities)
     groups = {frozenset(names)}
     for pair in comparisons[comparisons["p_value"] < 1 - CONFIDENCE][["rival", "other_rival"]].to_numpy():

@@ -93,7 +93,7 @@ class Study:
 
     def predict(self, rival: Rival, split: Split, number: int) -> Predicted | None:
         """Return None if too few lines are left to train on. The split's `number` seeds the subsets of curves."""
-        training = self._training(rival, split, number)
+        training = self.training(rival, split, number)
         if training.records.empty:
             return None
         tested = training.records["line"]
@@ -115,7 +115,8 @@ class Study:
         )
         return self._held_out(replace(model, scale=self.scale), genotypes, split)
 
-    def _training(self, rival: Rival, split: Split, number: int) -> Observations:
+    def training(self, rival: Rival, split: Split, number: int) -> Observations:
+        """Return the records that a rival learns from in a split."""
         source, kept = rival.observations or self.observations, split.train.copy()
         table = source.records
         if rival.observations:
