@@ -109,7 +109,7 @@ def _show(result: Validated) -> None:
         write_frame(part.map(lambda cell: float(f"{cell:.3g}") if isinstance(cell, float) else cell), TABLE)
     if len(scores) > 1:
         say("\nRivals that share a letter do not differ at the 5% level.")
-    if scores["training_policy"].nunique() > 1:
+    if scores["training_policy"].nunique() > 1 and scores["scheme"][0] != "progeny":
         best = scores.loc[scores["predictive_ability"].idxmax()]
         say(f"The highest score is that of {best['rival']}. For gsplatform.toml:\n\n[training]")
         say(best["training_policy"])

@@ -31,7 +31,8 @@ class Validated:
 
     def __repr__(self) -> str:
         shown = ["rival", "n_lines", "predictive_ability", "ability_low", "ability_high", "lsd_group"]
-        return self.scores[shown].to_string(index=False, float_format="%.3f")
+        note = f"\nLeft out, with too few lines to train on: {some_of(self.skipped)}." * bool(self.skipped)
+        return self.scores[shown].to_string(index=False, float_format="%.3f") + note
 
 
 class Validating(Folder):

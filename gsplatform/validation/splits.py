@@ -30,6 +30,8 @@ class Split:
     train: BoolArray
     test: BoolArray
     repeat: int = 1
+    cohorts: Sequence[Hashable] = ()
+    """The training cohorts, oldest first, if a policy is to count those in place of cycles."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,7 +140,9 @@ class Scheme:
         splits: list[Split] = []
         for repeat in range(1, self.repeats + 1):
             for split in self._once(records, np.random.default_rng([self.seed, repeat])):
-                splits += [Split(split.fold, split.train, split.test, repeat)] if split.test.any() else []
+                splits += (
+                    [Split(split.fold, split.train, split.test, repeat, split.cohorts)] if split.test.any() else []
+                )
                 if len(splits) / repeat * self.repeats * len(split.test) > MOST_MASK_CELLS:
                     raise InputError(
                         f"Folds times repeats times records may come to {MOST_MASK_CELLS:,}. Ask for fewer repeats."
@@ -262,8 +266,9 @@ def _progeny(records: Records) -> Iterator[Split]:
         first = pd.Series(records.cycles).groupby(cohorts.to_numpy()).min()
         order = sorted(natsorted(first.index), key=first.__getitem__)
     for at, label in list(enumerate(order))[1:]:
-        if (earlier := cohorts.isin(order[:at]).to_numpy(bool)).any():
-            yield Split(label, earlier | ~records.is_entry, _equal(cohorts, label) & records.scorable)
+        if (earlier := cohorts.isin(order[:at]).to_numpy(bool) & records.is_entry).any():
+            known = [each for each in order[:at] if (_equal(cohorts, each) & records.is_entry).any()]
+            yield Split(label, earlier | ~records.is_entry, _equal(cohorts, label) & records.scorable, cohorts=known)
 
 
 def sharing(records: Records, splits: Sequence[Split], sample: int = 300) -> float:

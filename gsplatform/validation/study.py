@@ -122,8 +122,7 @@ class Study:
         if rival.observations:
             kept = is_among(table, self.records.table[kept], ["line", "cycle", "trial"])
         if kept.any():
-            wants_parents = rival.policy.parents != "as others"
-            kept[kept] = rival.policy.keeps(table[kept], self._parents(split) if wants_parents else ())
+            kept[kept] = self._under_policy(table[kept], rival.policy, split)
         if rival.training_size:
             # Checks come first, since they link the trials. A smaller set lies within each larger one.
             checks = table[kept & table["line"].isin(self.genotypes.lines)].groupby("line")["is_check"].any()
@@ -131,6 +130,16 @@ class Study:
             left_out = checks.index[np.lexsort([places, ~checks.to_numpy()])[rival.training_size :]]
             kept &= ~table["line"].isin(left_out).to_numpy()
         return without(source, ~kept)
+
+    def _under_policy(self, table: pd.DataFrame, policy: TrainingPolicy, split: Split) -> BoolArray:
+        parents = set() if policy.parents == "as others" else self._parents(split)
+        if not split.cohorts or policy.cycles == "all":
+            return policy.keeps(table, parents)
+        cohorts = split.cohorts[:1] if policy.cycles == "base" else split.cohorts[-policy.cycles :]
+        known = self.records.table
+        lines = {*known["line"][known["cohort"].isin(cohorts) | ~self.records.is_entry]}
+        chosen = table["line"].isin(lines | parents if policy.parents == "always" else lines).to_numpy()
+        return chosen & policy.model_copy(update={"cycles": "all"}).keeps(table, parents)
 
     def _parents(self, split: Split) -> set[str]:
         """Return the parents, but not those of lines that are first grown after the split."""

@@ -138,6 +138,13 @@ def test_policies_choose_among_the_earlier_records(text, cycles, parents):
     assert len({*training["line"]} & {*grown["parent1"], *grown["parent2"]}) == parents
 
 
+def test_a_policy_counts_cohorts_where_progeny_are_predicted():
+    split = SCHEMES["progeny"].splits(study().records)[-1]
+    for text, cohort in (("base", "2020"), ("last 1", "2021")):
+        training = study().training(Rival(policy=policy_from(text)), split, 0).records
+        assert {*training["cohort"]} == {"founders", cohort}
+
+
 def test_permuting_keeps_each_trials_values_and_the_checks():
     before, after = study().observations.records, permuted(study().observations, 1).records
     assert after.groupby("trial")["value"].agg(sorted).equals(before.groupby("trial")["value"].agg(sorted))
@@ -150,15 +157,15 @@ def rival_named(name):
         from sklearn.linear_model import ElasticNet
 
         return {"model": ElasticNet(alpha=20)}
-    if name == "top hits":
-        return {"model": "gblup", "hits": 2}
+    if name == "major-genes":
+        return {"model": name, "hits": 2}
     if name.startswith("bayes"):
         return {"model": name, "iterations": 300, "burn_in": 100, "chains": 1}
     return {"model": name} | ({"secondary": {"height": height()}, "measured": True} if "trait" in name else {})
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("model", [*(name for name in MODELS if name != "rr-blup"), "top hits", "elastic net"])
+@pytest.mark.parametrize("model", [*(name for name in MODELS if name != "rr-blup"), "elastic net"])
 def test_permuted_values_score_zero_in_every_scheme(model):
     """One honest score in twenty lies beyond two standard errors, so a score that does gets two more draws."""
 

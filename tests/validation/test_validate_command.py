@@ -24,7 +24,7 @@ def blocks(language):
 
 def test_the_forward_scores_follow_from_the_stored_pairs(two_years):
     pairs = two_years.sql(
-        """SELECT p.*, blue, f.gebv AS stored, f.reliability AS stored_reliability FROM trial_blues b
+        """SELECT p.*, b.blue, f.gebv AS stored, f.reliability AS stored_reliability FROM trial_blues b
            JOIN predictions p ON (p.line, p.cycle) = (b.line, '2020')
            LEFT JOIN forward_predictions f ON f.line = b.line WHERE b.cycle = '2021'"""
     )
