@@ -8,7 +8,7 @@ programme, trait, secondary = gs.Programme(sys.argv[1]), sys.argv[2], sys.argv[3
 
 # A cheap trait helps most when the candidates themselves have been measured for it.
 models = {
-    "one trait": {"model": "gblup", "secondary": []},
+    "one trait": {"model": "gblup"},
     "two traits, candidates not measured": {"model": "multi-trait"},
     "two traits, candidates measured": {"model": "multi-trait", "measured": True},
     "as a covariate, candidates measured": {"model": "trait-covariates", "measured": True},

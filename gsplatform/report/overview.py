@@ -10,6 +10,8 @@ from gsplatform.report.data import Results, Row
 Light = Literal["good", "fair", "bad", "unknown", "info"]
 USEFUL_ABILITY = 0.3
 USEFUL_ACCURACY = 0.5
+OVERSTATED = 0.2
+"""By how much the accuracy that reliabilities imply must exceed that found, for the first screen to say so."""
 LIGHTS: list[Light] = ["bad", "fair", "unknown", "info", "good"]
 
 
@@ -55,7 +57,10 @@ def _trust(row: Row) -> Item:
         )
     if light == "unknown" and row["explained"] is not None:
         text += f" Markers explain {row['explained']:.0%} of the differences among tested lines."
-    if row["untested_reliability"] is not None:
+    elif None not in (claimed := row["stated_accuracy"], row["accuracy"]) and claimed - row["accuracy"] > OVERSTATED:
+        text += f" Reliabilities were too hopeful: they implied an accuracy of {claimed:.2f}, "
+        text += f"and it was {row['accuracy']:.2f}."
+    elif row["untested_reliability"] is not None:
         text += f" Untested lines now have a mean reliability of {row['untested_reliability']:.2f}."
     return Item(title, text, light, row["trait"], "accuracy")
 

@@ -22,7 +22,7 @@ from gsplatform.store.store import Store
 
 HELPERS = ["page", "table", "plot", "heat_map"]
 SCRIPTS = [*HELPERS, "decisions", "candidates", "trials", "accuracy", "population", "association", "quality", "main"]
-LIMITS = {"most_predictions": 150_000, "most_plots": 100_000, "most_points": 20_000, "most_findings": 1_000}
+LIMITS = {"most_predictions": 100_000, "most_plots": 100_000, "most_points": 20_000, "most_findings": 1_000}
 """Rows of each kind that a page embeds, so that it stays small enough to mail."""
 
 

@@ -9,7 +9,7 @@ WITH tested AS (
     ) USING (trait, version)
     WHERE isfinite(p_value)
 ), ranked AS (
-    SELECT *, count(*) OVER (PARTITION BY trait, method) AS n_tested, count(*) FILTER (is_hit) OVER (PARTITION BY trait, method) AS n_hits,
+    SELECT *, count(*) OVER (PARTITION BY trait, method) AS n_tested, sum(is_hit::INTEGER) OVER (PARTITION BY trait, method)::BIGINT AS n_hits,
         row_number() OVER (PARTITION BY trait, method ORDER BY p_value, marker) AS place,
         row_number() OVER (PARTITION BY trait, method ORDER BY chromosome, position, marker) AS along
     FROM tested

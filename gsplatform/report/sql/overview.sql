@@ -18,7 +18,7 @@ WITH scored AS (
         avg(reliability) FILTER (NOT in_training) AS untested_reliability
     FROM predictions WHERE cycle = $cycle GROUP BY trait
 )
-SELECT trait, n_trained, untested_reliability, predictive_ability, low, high, accuracy, n_scored, scored_in,
+SELECT trait, n_trained, untested_reliability, predictive_ability, low, high, accuracy, stated_accuracy, n_scored, scored_in,
     trait IN (SELECT trait FROM promotions WHERE cycle = $cycle AND status = 'held') AS is_held,
     (SELECT any_value(genomic_heritability) FROM models m WHERE m.model_version = in_use.model_version) AS explained
 FROM (SELECT DISTINCT trait FROM trials SEMI JOIN so_far USING (cycle))

@@ -8,7 +8,8 @@ SELECT trait, cohort, t.n_lines, predicted, sqrt(genetic_variance) AS spread, t.
 FROM cohort_traits t JOIN cohorts USING (cycle, cohort) WHERE cycle = $cycle ORDER BY trait, cohort_number
 
 -- name: components
-SELECT line, cohort, cluster, pc1, pc2 FROM population_lines WHERE cycle = $cycle ORDER BY hash(line) LIMIT $most_points
+SELECT line, cohort, cluster, round(pc1, 3) AS pc1, round(pc2, 3) AS pc2
+FROM population_lines WHERE cycle = $cycle ORDER BY hash(line) LIMIT $most_points
 
 -- name: explained
 SELECT variance_explained FROM principal_components WHERE cycle = $cycle ORDER BY pc

@@ -9,11 +9,13 @@ UNION ALL (
 )
 
 -- name: samples
-SELECT name, call_rate, heterozygosity, excluded_reason FROM samples SEMI JOIN so_far USING (cycle)
+SELECT name, round(call_rate, 3) AS call_rate, round(heterozygosity, 3) AS heterozygosity, excluded_reason
+FROM samples SEMI JOIN so_far USING (cycle)
 ORDER BY excluded_reason IS NULL, hash(name), call_rate LIMIT $most_points
 
 -- name: findings
-SELECT severity, topic, cycle, trait, subject, reason, value, count(*) OVER (PARTITION BY topic) AS n_of_topic,
+SELECT severity, topic, cycle, trait, subject, if(starts_with(reason, topic || ': '), reason[len(topic) + 3:], reason) AS reason, value,
+    count(*) OVER (PARTITION BY topic) AS n_of_topic,
     concat_ws(', ', source_file, 'sheet ' || source_sheet, 'row ' || source_row) AS place
 FROM findings_so_far LEFT JOIN so_far USING (cycle)
 QUALIFY row_number() OVER (PARTITION BY topic ORDER BY cycle_number DESC, subject, trait, place) <= $most_findings

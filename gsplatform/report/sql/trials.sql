@@ -14,7 +14,7 @@ WITH kept AS (
     SELECT cycle, trial, trait FROM phenotypes JOIN so_far USING (cycle) GROUP BY cycle, cycle_number, trial, trait
     QUALIFY sum(count(*)) OVER (ORDER BY cycle_number DESC, trial, trait) <= $most_plots
 )
-SELECT cycle, trial, trait, line, row, col, value, trend, residual,
+SELECT cycle, trial, trait, line, row, col, value, trend, round(residual, 2) AS residual,
     -- Where the whole trial was set aside, its field is drawn as it is, since that may show why.
     if(starts_with(p.excluded_reason, 'trial set aside'), NULL, p.excluded_reason) AS excluded_reason,
     if(p.excluded_reason IS NULL, NULL, concat_ws(', ', source_file, 'sheet ' || source_sheet, 'row ' || source_row)) AS place

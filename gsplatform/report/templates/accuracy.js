@@ -1,3 +1,9 @@
+const SCHEMES = {
+  folds: "random groups of lines held out", holdout: "random lines held out", family: "each family held out", trial: "each trial held out",
+  cycle: "each cycle held out", forward: "each cycle from those before", progeny: "each cohort from those before", sets: "one set from another",
+  cv1: "lines grown nowhere", cv2: "lines grown elsewhere",
+};
+
 function forwardCard(trait) {
   const rows = rowsOf("forward", trait);
   if (!rows.length) return card("", "Accuracy over the cycles", "There is nothing to score yet. Once a later cycle tests new lines, their results are compared here with what the model predicted for them. Until then, `gsplatform validate` scores the model on lines held out of its training.");
@@ -33,11 +39,11 @@ function observedCard(trait) {
 function rivalCards(trait) {
   const validations = [...groupBy(rowsOf("rivals", trait), (row) => row.version).values()];
   const tip = (row) => `${row.rival}\nPredictive ability ${share(row.predictive_ability)} (${share(row.ability_low)} to ${share(row.ability_high)})\nTrained on ${whole(row.n_training)} lines`;
-  const text = "On lines held out of training, with 95% intervals. Models that share a letter cannot be told apart.";
+  const text = "Bars are 95% intervals. Models that share a letter cannot be told apart.";
   return validations.map((scores, at) => {
     const rows = scores.map((row) => ({ ...row, label: scores.length > 1 && row.lsd_group ? `${row.rival} (${row.lsd_group})` : row.rival }));
     const alone = at === validations.length - 1 && at % 2 === 0;
-    return card(alone ? "" : "half", `Models compared: ${rows[0].scheme}, on the data of ${rows[0].cycle}`, text, plot({
+    return card(alone ? "" : "half", `Models compared: ${rows[0].scheme.replace(/^\w+/, (name) => SCHEMES[name] ?? name)}`, `On the data of ${rows[0].cycle}. ${text}`, plot({
       width: alone ? 1180 : 570, height: 70 + 26 * rows.length, rules: [{ x: 0 }],
       x: { label: "Correlation with field results", include: [0, 0.5] }, y: { levels: distinct(rows, "label").reverse() },
       layers: [{ rows, x: "predictive_ability", y: "label", interval: ["ability_low", "ability_high"], size: 4, tip }],

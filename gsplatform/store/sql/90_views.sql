@@ -5,7 +5,7 @@ SELECT line, trait, cycle, cycle_number, trial, location, blue, se, b.n_plots, i
     avg(blue) OVER field AS trial_mean,
     rank() OVER (PARTITION BY cycle, trial, trait ORDER BY blue DESC) AS rank_from_highest,
     count(*) OVER field AS n_lines,
-    avg(blue) FILTER (WHERE is_check) OVER field AS check_mean,
+    avg(CASE WHEN is_check THEN blue END) OVER field AS check_mean,
     CASE WHEN blue > 0 AND check_mean > 0 THEN 100 * blue / check_mean END AS percent_of_checks
 FROM trial_blues b JOIN trials USING (cycle, trial, trait) JOIN cycles USING (cycle)
 WHERE excluded_reason IS NULL
