@@ -43,8 +43,15 @@ def test_why_a_line_was_kept_or_dropped(decided):
     assert kept.facts["line"]["margin"] == pytest.approx(lines["value"][0] - lines["value"][8])
     assert dropped.facts["line"]["margin"] == pytest.approx(lines["value"][20] - lines["value"][7])
     assert "was dropped: not among the best 8\n  Rank: 21 of 30" in str(dropped)
-    parents = decided.sql("SELECT parent1, parent2 FROM pedigree WHERE line = ?", [lines["line"][0]]).iloc[0]
-    assert set(parents) <= {row["line"] for row in kept.facts["line"]["relatives"]}
+    calls = pd.concat(gs.read_genotypes(path).to_frame() for path in (decided.folder / "inputs/genotypes").iterdir())
+    of_model = "cycle = '2021' AND trait = 'yield'"
+    calls = calls[decided.sql(f"SELECT marker FROM marker_effects WHERE {of_model} AND effect IS NOT NULL")["marker"]]
+    training = decided.sql(f"SELECT line FROM predictions WHERE {of_model} AND in_training")["line"]
+    means = calls.loc[training].mean()
+    centred = (calls - means).fillna(0)
+    kinship = centred.loc[training] @ centred.loc[lines["line"][0]] / (means * (1 - means / 2)).sum()
+    found = {row["line"]: row["kinship"] for row in kept.facts["line"]["relatives"]}
+    assert found == pytest.approx(kinship.nlargest(8).to_dict(), abs=1e-4)
     tested = decided.audit("first", line="21X01-01").facts["line"]
     assert (tested["outcome"], len(tested["plots"])) == ("it was not in the pool", 2)
     for plot in tested["plots"]:

@@ -92,8 +92,9 @@ def test_bars_use_the_stored_predictions_and_calls(copy):
     heights = heights.set_index("line")["predicted"]
     calls = pd.read_csv(copy.folder / "inputs/genotypes/later.csv", dtype={"line": str}, index_col="line")
     marker = (calls.loc[best(copy)["line"]].mean() - 1).abs().idxmin()
-    found = copy.select(trait="yield", within={"height": 5}, checks=["F01"], alleles={marker: "2"}, dry_run=True)
-    near = [line for line in best(copy)["line"] if abs(heights[line] - heights["F01"]) <= 5]
+    width = (heights[best(copy)["line"]] - heights["F01"]).abs().median()
+    found = copy.select(trait="yield", within={"height": width}, checks=["F01"], alleles={marker: "2"}, dry_run=True)
+    near = [line for line in best(copy)["line"] if abs(heights[line] - heights["F01"]) <= width]
     assert found.selected == [line for line in near if calls.loc[line, marker] == 2]
     assert 0 < len(found.selected) < len(near) < 30
 
