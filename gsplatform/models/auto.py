@@ -1,5 +1,6 @@
 """The default model: every common kind of effect at once, each weighed by the data."""
 
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -15,11 +16,12 @@ from gsplatform.models.training import Training
 
 PRIOR_WEIGHTS = {Kernel("additive"): 1.0, Kernel("gaussian", 1.0): 0.5, Kernel("gaussian", 3.0): 0.5}
 DOMINANCE_WEIGHTS = {Kernel("dominance"): 0.25, Kernel("heterosis"): 0.1}
-INTERACTION_WEIGHT = 0.5
+INTERACTION_WEIGHT = 0.1
 SIGNAL_WEIGHT, NOISE_WEIGHT = 0.1, 2.0
 """A narrow kernel can look just like noise. These give noise the benefit of that doubt."""
 HETEROZYGOUS = 0.15
 """The share of heterozygous calls from which lines are not taken for inbred."""
+MOST_UNMARKED = 0.1
 TOLERANCE = 0.02
 
 
@@ -39,6 +41,15 @@ class Auto(KernelModel):
         genetic = fit.residual_variance * mixture.spread(fit.ratios)
         genes = Genes.estimate(training, fit, fixed, search_beside=genetic)
         return cls.solved(training, mixture, fit, genes, genes.named(training, len(fixed)))
+
+    @cached_property
+    def _unmarked(self) -> float:
+        """Independent segments per marker (Goddard, Hayes and Meuwissen 2011), from how much kinships vary."""
+        kinship = self.relationship.within
+        own, pairs = kinship.diagonal(), len(kinship) * (len(kinship) - 1)
+        variance = (np.vdot(kinship, kinship) - own @ own) / pairs
+        segments = own.mean() ** 2 / variance if variance > 0 else 0.0
+        return float(min(segments / len(self.recipe.means), MOST_UNMARKED))
 
 
 def _heterozygous(relationship: Relationship) -> float:

@@ -160,6 +160,11 @@ class KernelModel(Model):
     def _span(self) -> LineSpan:
         return LineSpan.of(self.relationship.within)
 
+    @cached_property
+    def _unmarked(self) -> float:
+        """The genetic variance that markers miss, as a share of what they capture."""
+        return 0.0
+
     def _errors(self, covariance: FloatArray, own: FloatArray, dosages: FloatArray) -> dict[str, AnyArray]:
         """Return reliability and PEV of contrasts, given their kernels and their genes' dosages."""
         factor, of_training = self._equations
@@ -169,6 +174,8 @@ class KernelModel(Model):
         pev += np.einsum("ij,ij->i", unpredicted @ self.genes.errors, unpredicted)
         of_genes = np.square(dosages @ self.genes.effects) + np.einsum("ij,ij->i", dosages @ self.genes.errors, dosages)
         total = self.residual_variance * own + of_genes
+        missed = self._unmarked * self.residual_variance * np.maximum(own, 0)
+        pev, total = pev + missed, total + missed
         known = np.divide(total - pev, total, out=np.zeros_like(pev), where=total > 1e-9 * self.genetic_variance)
         return {"reliability": np.clip(known, 0, 1), "pev": pev}
 
