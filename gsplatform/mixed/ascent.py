@@ -39,6 +39,8 @@ def ascend(evaluate: Callable[[FloatArray], Reached], start: FloatArray, *, tole
             return point, True
         step = _within(radius, pulls, curvatures)
         promised, length = pulls @ step - 0.5 * curvatures @ np.square(step), float(np.linalg.norm(step))
+        # A rejected point lets go of its matrices before the next one is made.
+        trial = point
         try:
             trial = evaluate(position + axes @ step)
             gained = trial.height - point.height

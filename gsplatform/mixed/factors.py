@@ -56,11 +56,11 @@ class _Environment:
     """One environment with the common factors taken as known, which leaves it a covariance D."""
 
     def __init__(self, margin: Margin, kinship: FloatArray, specific: float, noise: float) -> None:
-        self.margin, self.rows, self.whitening = margin, margin.rows, margin.whitening
-        covariance = _plus_diagonal(specific * margin.between(margin, kinship), noise)
-        self.inverse, self.log_determinant = _inverse(covariance)
-        self.precision = margin.back(margin.back(self.inverse).T)
+        self.rows, self.whitening = margin.rows, margin.whitening
+        self.inverse, self.log_determinant = _inverse(_plus_diagonal(specific * margin.gram(kinship), noise))
+        self.precision = self.inverse.copy()
         """H' D^-1 H"""
+        self.whitening.sandwich(self.precision, transposed=True)
 
 
 class FactorSolution:
@@ -88,7 +88,7 @@ class FactorSolution:
         loadings = self.variances.loadings
         right = np.zeros((loadings.shape[1], len(self.kinship), columns[0].shape[1]))
         for part, loading, own in zip(self._parts, loadings, columns, strict=True):
-            right[:, part.rows] += loading[:, None, None] * part.margin.back(part.inverse @ own)
+            right[:, part.rows] += loading[:, None, None] * part.whitening.apply_transposed(part.inverse @ own)
         common = (self._errors @ right.reshape(len(self._errors), -1)).reshape(right.shape)
         return [
             part.inverse @ (own - part.whitening.apply(np.tensordot(loading, common[:, part.rows], 1)))
@@ -146,7 +146,7 @@ class FactorSolution:
                 block = errors[first, :, second][cells]
                 loadings[number, first] += 2 * loading[second] * np.vdot(block, part.precision)
                 common += loading[first] * loading[second] * block
-            mixed = part.margin.back(part.inverse)
+            mixed = part.whitening.apply_transposed(part.inverse)
             noise[number] = variances.noise[number] * (np.trace(part.inverse) - np.vdot(common, mixed @ mixed.T))
             # The two variances scale D together, so the second trace follows from the first.
             specific[number] = len(common) - np.vdot(common, part.precision) - noise[number]

@@ -15,6 +15,7 @@ class Margin:
     """A plain problem, and which of all the lines its rows are."""
 
     rows: IntArray
+    """In ascending order."""
     problem: PlainProblem
 
     @property
@@ -39,19 +40,20 @@ class Margin:
         trace = np.square(weights) @ kinship.diagonal()[self.rows] - np.vdot(removed, kinship @ removed)
         return max(float(trace), 0.0) / (len(self.rows) - 1)
 
+    def gram(self, kinship: FloatArray) -> FloatArray:
+        """Return H K H' for this margin's rows."""
+        gram = kinship.copy() if len(self.rows) == len(kinship) else kinship[np.ix_(self.rows, self.rows)]
+        self.whitening.sandwich(gram)
+        return gram
+
     def between(self, other: Self, kinship: FloatArray) -> FloatArray:
         """Return H K H' for this margin's rows and the other's."""
         return self.whitening.apply(other.whitening.apply(kinship[np.ix_(other.rows, self.rows)]).T)
 
-    def back(self, solution: FloatArray) -> FloatArray:
-        """Return H' times a vector or matrix."""
-        each = self.whitening
-        return ((solution.T - (solution.T @ each.directions * (1 - each.kept)) @ each.directions.T) * each.weights).T
-
     def spread(self, solution: FloatArray, lines: int) -> FloatArray:
         """Return H' times a vector or matrix, with a zero for each line that has no record."""
         spread = np.zeros((lines, *solution.shape[1:]))
-        spread[self.rows] = self.back(solution)
+        spread[self.rows] = self.whitening.apply_transposed(solution)
         return spread
 
     def beyond_rows(self, variance: float) -> tuple[float, float, float]:

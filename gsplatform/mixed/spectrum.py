@@ -17,9 +17,9 @@ class Spectrum:
     """
 
     def __init__(self, matrix: FloatArray, skipped: int = 0) -> None:
-        """Overwrite a symmetric matrix, and leave out its lowest `skipped` eigenvalues."""
+        """Overwrite a symmetric, row-major matrix, and leave out its lowest `skipped` eigenvalues."""
         reduced, diagonal, beside, self._scales, _ = linalg.lapack.dsytrd(
-            matrix if matrix.flags.f_contiguous else matrix.T, lower=1, lwork=BLOCK * len(matrix), overwrite_a=1
+            matrix.T, lower=1, lwork=BLOCK * len(matrix), overwrite_a=1
         )
         self._reflections = np.asfortranarray(reduced[1:, :-1])
         values, inner = linalg.eigh_tridiagonal(diagonal, beside, check_finite=False)

@@ -138,7 +138,7 @@ class Complete:
     def __init__(self, margins: Sequence[Margin], kinship: FloatArray) -> None:
         self.first = margins[0]
         self.factors = np.array([each.whitening.weights[0] / self.first.whitening.weights[0] for each in margins])
-        gram, fixed = self.first.between(self.first, kinship), _fixed_directions(self.first)
+        gram, fixed = self.first.gram(kinship), _fixed_directions(self.first)
         # Pushed below zero, the directions of fixed effects come first and can be dropped.
         gram -= (fixed * (gram.diagonal().mean() or 1.0)) @ fixed.T
         self.dropped = fixed.shape[1]
@@ -148,7 +148,7 @@ class Complete:
 
     def spread(self, coordinates: FloatArray) -> FloatArray:
         """Return weights on the lines, given weights on the eigenvectors."""
-        return self.first.back(self.spectrum.combine(coordinates))
+        return self.first.whitening.apply_transposed(self.spectrum.combine(coordinates))
 
     def at(self, covariances: FloatArray) -> "CompleteSolution":
         """Solve for the genetic and residual covariances, stacked in that order."""

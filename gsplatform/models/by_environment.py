@@ -44,13 +44,6 @@ class ByEnvironment(Model):
         gebv = self.recipe.combine(calls, self.effects.mean(axis=1))
         return {"gebv": gebv, "gebv_additive": gebv}
 
-    def _trust(self, genotypes: Genotypes) -> FloatArray:
-        """Return the share of each line's reliability that is left once its imputed calls are allowed for."""
-        recipe = self.recipe
-        if not recipe.imputer:
-            return np.ones(len(genotypes.lines))
-        return 1 - (recipe.overlap(genotypes, impute=True) - recipe.overlap(genotypes)) * recipe.imputed_doubt
-
     def _unmarked_of(self, lines: pd.Index) -> FloatArray:
         places = self.training_lines.get_indexer(lines)
         return self.unmarked[places] * (places >= 0)[:, None]

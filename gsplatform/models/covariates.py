@@ -18,7 +18,7 @@ from gsplatform.models.covariate_search import LINES_PER_COVARIATE
 from gsplatform.models.covariate_sums import Covariates, Sums
 from gsplatform.models.gblup import Gblup
 from gsplatform.models.joint import JointOptions, of_environments, of_traits, with_doubts
-from gsplatform.models.protocol import CROSS_KINSHIP_CELLS, Model
+from gsplatform.models.protocol import Model
 from gsplatform.models.training import Options, Training
 from gsplatform.trials.training import UNMARKED_SHARE
 
@@ -190,7 +190,7 @@ class EnvironmentCovariates(ByEnvironment):
 
     def _reliabilities(self, genotypes: Genotypes) -> FloatArray:
         reliability = np.zeros((len(genotypes.lines), len(self.environments)))
-        for rows, calls in self.recipe.align(genotypes, max(1, CROSS_KINSHIP_CELLS // len(self.training_lines))):
+        for rows, calls in self.recipe.align(genotypes, self._lines_in_block):
             reliability[rows] = self.sums.uncertainty(calls)[0]
         return reliability * self._trust(genotypes)[:, None]
 

@@ -42,21 +42,11 @@ class Joint:
         if needed > options.memory_gb:
             share = np.sqrt(options.memory_gb / needed)
             raise InputError(
-                f"This model needs about {needed:,.2g} GB for {records:,} records of {len(self.lines):,} lines, and "
+                f"This model needs about {needed:,.1f} GB for {records:,} records of {len(self.lines):,} lines, and "
                 f"memory_gb is {options.memory_gb:g}. About {int(share * len(self.lines)):,} lines with "
                 f"{int(share * records):,} records would fit. Raise the option memory_gb, train on fewer lines, "
                 f"or {remedy}."
             )
-
-
-def reliabilities(
-    variance: float, explained: FloatArray, spanned: FloatArray, seen: FloatArray, unseen: FloatArray
-) -> dict[str, AnyArray]:
-    """Return reliability, pev and u_bound from the parts of each line's kinship with itself."""
-    spanned, own = np.clip(spanned, 0, seen), seen + unseen
-    explained, tiny = np.clip(explained, 0, spanned), np.finfo(float).tiny
-    shares = {"reliability": explained / np.maximum(own, tiny), "u_bound": spanned / np.maximum(seen, tiny)}
-    return shares | {"pev": variance * (own - explained)}
 
 
 def with_doubts(known: Mapping[str, AnyArray], errors: FloatArray) -> dict[str, AnyArray]:
@@ -79,7 +69,7 @@ def of_traits(training: Training) -> Joint:
 def of_environments(training: Training) -> Joint:
     """Lay out the trait's environments, in order of name."""
     observations = training.observations
-    names = environment_names(observations.records).str.strip().to_numpy()
+    names = environment_names(observations.records).to_numpy()
     parts = {name: observations.where(names == name) for name in set(names)}
     if not (sets := _training_sets(parts, training.lines, "Environments")):
         raise InputError(f"No environment has {USABLE}. Use a model that pools environments, such as gblup.")

@@ -17,9 +17,9 @@ from gsplatform.mixed.factor_reml import fit_factors
 from gsplatform.mixed.factors import FactorSolution, FactorVariances, factor_cells
 from gsplatform.mixed.margins import Margin, margin_arrays, restore_margins
 from gsplatform.models.by_environment import ByEnvironment
-from gsplatform.models.joint import JointOptions, of_environments, reliabilities
+from gsplatform.models.joint import JointOptions, of_environments
 from gsplatform.models.protocol import CROSS_KINSHIP_CELLS
-from gsplatform.models.span import LineSpan
+from gsplatform.models.span import LineSpan, reliabilities
 from gsplatform.models.training import Training
 from gsplatform.trials.environments import mega_environments as mega_environments
 
@@ -137,18 +137,11 @@ class MultiEnvironment(ByEnvironment):
         whole = reliabilities(self.genetic_variance, explained, spanned + unmarked, seen + unmarked, unseen)
         return whole | {"u_bound": reliabilities(0.0, explained, spanned, seen, unseen)["u_bound"]}
 
-    def uncertainty(self, genotypes: Genotypes) -> pd.DataFrame:
-        frame, trust = self._certainties(genotypes), self._trust(genotypes)
-        frame["pev"] *= (1 - frame["reliability"] * trust) / np.maximum(1 - frame["reliability"], 1e-12)
-        frame["pev"] *= np.square(self.scale.slope(self.mean + self._deviations(genotypes)["gebv"].to_numpy()))
-        return frame.assign(reliability=frame["reliability"] * trust)
-
     def _certainties(self, genotypes: Genotypes) -> pd.DataFrame:
         columns = {name: np.zeros(len(genotypes.lines)) for name in ("reliability", "pev", "u_bound")}
-        with blas_threads(self.relationship.work + self.relationship.calls.size * len(genotypes.lines)):
-            for rows, calls, places in self._blocks(genotypes):
-                for name, values in self._uncertainty(calls, places).items():
-                    columns[name][rows] = values
+        for rows, calls, places in self._blocks(genotypes):
+            for name, values in self._uncertainty(calls, places).items():
+                columns[name][rows] = values
         return pd.DataFrame({"line": genotypes.lines, **columns})
 
     def _reliabilities(self, genotypes: Genotypes) -> FloatArray:

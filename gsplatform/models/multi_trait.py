@@ -15,14 +15,14 @@ from gsplatform.markers.relationship import Relationship
 from gsplatform.mixed.margins import Margin, margin_arrays, restore_margins, shared_lines
 from gsplatform.mixed.trait_equations import CompleteSolution, DenseSolution
 from gsplatform.mixed.traits import fit_traits, trait_cells, trait_equations
-from gsplatform.models.joint import JointOptions, of_traits, reliabilities, with_doubts
+from gsplatform.models.joint import JointOptions, of_traits, with_doubts
 from gsplatform.models.protocol import Model
-from gsplatform.models.span import LineSpan
+from gsplatform.models.span import LineSpan, reliabilities
 from gsplatform.models.training import Training
 from gsplatform.trials.environments import FEWEST_SHARED_LINES
 
 MOST_TRAITS = 16
-LEAST_HERITABILITY = 0.005
+LEAST_HERITABILITY = 0.02
 """Below this a trait has no genetic correlations to report."""
 
 

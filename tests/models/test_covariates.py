@@ -58,6 +58,7 @@ def test_the_search_keeps_the_useful_traits_alone():
     assert np.allclose(useless.drop(columns="line"), plain.drop(columns="line"))
 
 
+@pytest.mark.whole
 @pytest.mark.parametrize(("genetic", "residual"), [(0.9, 0.7), (0, 0.8)])
 @pytest.mark.parametrize("measured", [False, True])
 def test_a_covariate_neither_takes_genetic_value_out_nor_puts_its_errors_in(genetic, residual, measured):

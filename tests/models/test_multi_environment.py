@@ -1,3 +1,4 @@
+import tracemalloc
 from dataclasses import replace
 
 import numpy as np
@@ -7,7 +8,7 @@ from several import Stacked, alike, families, kinship_of, restored, simulate_tra
 
 import gsplatform as gs
 from gsplatform.errors import InputError
-from gsplatform.mixed.factors import FactorSolution, FactorVariances
+from gsplatform.mixed.factors import FactorSolution, FactorVariances, factor_cells
 from gsplatform.trials.scales import Scale
 from support import observe, small_simulation
 
@@ -110,6 +111,7 @@ def test_mega_environments_are_means_of_those_that_agree():
     assert np.allclose(wide(mega, genotypes, "reliability")["a + b + c"], expected, atol=1e-5)
 
 
+@pytest.mark.whole
 @pytest.mark.parametrize("name", MODELS)
 def test_thirty_sparse_environments(name):
     genotypes, signs = families(100), np.where(np.arange(30) < 24, 1, -1)
@@ -142,3 +144,14 @@ def test_what_cannot_be_fitted_is_named(name):
     scattered = pd.DataFrame({n: records["a"].dropna()[3 * n : 3 * n + 3] for n in range(4)})
     with pytest.raises(InputError, match="No environment has 5"), pytest.warns(UserWarning, match="left out"):
         gs.fit(genotypes, scattered, model=name)
+
+
+@pytest.mark.whole
+def test_the_memory_foreseen_is_about_what_a_fit_takes():
+    genotypes = families(300, 20)
+    records = with_gaps(8, simulate_traits(8, genotypes, OPPOSED, np.eye(4), [0.5] * 4)[0], 0.4)
+    tracemalloc.start()
+    model = gs.fit(genotypes, records, model="multi-environment")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert 0.7 < peak / (8 * factor_cells(model.margins, len(model.training_lines), 2)) < 1.15

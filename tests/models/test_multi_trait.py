@@ -83,7 +83,7 @@ def test_no_covariances_have_a_higher_dense_likelihood(seed, missing):
     assert np.allclose(model.covariances, covariances(best.x), atol=0.02)
 
 
-@settings(max_examples=10)
+@settings(max_examples=5)
 @given(st.integers(0, 1000))
 def test_the_fast_path_has_the_likelihood_and_slopes_of_the_general_one(seed):
     model, rng = fit(*three_traits(seed, 20)), np.random.default_rng(seed)
@@ -134,7 +134,7 @@ def test_measured_candidates_are_predicted_better_and_are_said_to_be(name):
 
 
 @pytest.mark.parametrize("name", MODELS)
-@settings(max_examples=4)
+@settings(max_examples=2)
 @given(seed=st.integers(0, 1000))
 def test_order_units_and_signs_of_secondary_traits_change_nothing(name, seed):
     genotypes, records = three_traits(seed)

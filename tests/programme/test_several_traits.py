@@ -34,7 +34,8 @@ def test_python():
 @pytest.mark.whole
 @pytest.mark.parametrize("models", [{}, {"yield": "trait-covariates", "height": "environment-covariates"}])
 def test_a_programme_whose_newest_lines_have_only_the_secondary_trait(tmp_path, models):
-    simulation = simulate(replace(SMALL, cycles=2, traits=2, locations=2, trait_correlation=0.9), seed=1)
+    scheme = replace(SMALL, cycles=2, traits=2, lines_per_cycle=80, trait_correlation=0.9, error_variance=0.5)
+    simulation = simulate(replace(scheme, markers=400), seed=3)
     plots = simulation.plots.assign(**{"yield": simulation.plots["yield"].where(simulation.plots["year"] == 2020)})
     programme = gs.Programme.init(tmp_path / "programme", **write_inputs(tmp_path, plots, simulation.genotypes))
     for block in shown("toml")[0].strip().split("\n\n"):
@@ -56,4 +57,4 @@ def test_a_programme_whose_newest_lines_have_only_the_secondary_trait(tmp_path, 
         "FROM environment_predictions AS each JOIN predictions USING (cycle, trait, line) "
         "WHERE cycle = '2021' GROUP BY line"
     )
-    assert (means["environments"] == 4).all() and np.allclose(means["mean"], means["overall"])
+    assert (means["environments"] == 2).all() and np.allclose(means["mean"], means["overall"])
