@@ -11,6 +11,7 @@ from natsort import natsorted
 from gsplatform.analyses.analysis import Analysis
 from gsplatform.errors import InputError, some_of
 from gsplatform.markers.genotypes import Genotypes
+from gsplatform.models.fitting import model_named
 from gsplatform.steps.families import line_facts, with_heritability
 from gsplatform.steps.in_use import trials_in_use
 from gsplatform.steps.training import filter_for_training, known_pedigree, target_observations
@@ -35,7 +36,7 @@ def compute(work: Work, request: dict[str, Any], progress: Progress | None = Non
     rivals = _rivals(work, request, study)
     if request["permute"]:
         study = replace(study, observations=permuted(study.observations, scheme.seed))
-    result = validate(study, scheme, rivals, selection, progress)
+    result = validate(_without_candidates(study, rivals), scheme, rivals, selection, progress)
     tables = _tables(result, scheme.name + " permuted" * request["permute"])
     skipped = [str(fold) for fold in result.skipped]
     return Output({name: table.assign(trait=trait) for name, table in tables.items()}, facts={"skipped": skipped})
@@ -61,11 +62,17 @@ def _study(work: Work, trait: str, seed: int) -> Study:
     def usable(genotypes: Genotypes, tested: pd.Series, options: Mapping[str, Any]) -> Genotypes:
         return filter_for_training(genotypes, tested, filters, options).genotypes
 
-    # Untested candidates would only slow every fit.
-    everyone, grown = typed.genotypes(), work.intake.records["line"]
-    wanted = everyone.lines.isin(pd.concat([grown, pedigree["parent1"], pedigree["parent2"]]).dropna().unique())
     observations = replace(observations, records=records)
-    return Study(everyone.take(wanted), observations, pedigree if len(pedigree) else None, seed, trials.scale, usable)
+    return Study(typed.genotypes(), observations, pedigree if len(pedigree) else None, seed, trials.scale, usable)
+
+
+def _without_candidates(study: Study, rivals: Mapping[str, Rival]) -> Study:
+    """Lines with no record would only slow every fit, unless a model reaches them through the pedigree."""
+    if any(isinstance(each.model, str) and model_named(each.model).uses_pedigree for each in rivals.values()):
+        return study
+    traits = [study.observations, *(each for rival in rivals.values() for each in rival.secondary.values())]
+    grown = pd.concat([each.records["line"] for each in traits])
+    return replace(study, genotypes=study.genotypes.take(study.genotypes.lines.isin(grown)))
 
 
 def _rivals(work: Work, request: dict[str, Any], study: Study) -> dict[str, Rival]:
