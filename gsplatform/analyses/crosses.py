@@ -31,6 +31,13 @@ def _parents(genotypes: Genotypes, ranked: pd.Index, count: int, alleles: dict[s
     return parents
 
 
+def _uses(crosses: pd.DataFrame) -> pd.Series:
+    """Say, by parent, which crosses it is in."""
+    written = crosses["parent1"] + " / " + crosses["parent2"] + (" // " + crosses["parent3"]).fillna("")
+    links = crosses[PARENTS].assign(cross=written).melt("cross", ignore_index=False).sort_index(kind="stable")
+    return links.groupby("value")["cross"].agg(lambda each: f"in {some_of(each.unique())}")
+
+
 def _compute(work: Work, request: dict[str, Any]) -> Output:
     goal, named = Goal.checked(**request["goal"]), pd.Index(request["candidates"], dtype="str")
     index, coefficients = index_of(work, goal, named, "gebv_additive")
@@ -70,8 +77,8 @@ def _compute(work: Work, request: dict[str, Any]) -> Output:
         rank=crosses.index + 1, selected=crosses.index.isin(made.index)
     )
     tables["cross_responses"] = scored.responses.assign(rank=scored.responses.index + 1)
-    tables["cross_parents"] = uses = parent_contributions(made[PARENTS])
-    outcomes = uses.set_index("parent")["n_crosses"].map("a parent in {} of the crosses".format).reindex(index.index)
+    tables["cross_parents"] = parent_contributions(made[PARENTS])
+    outcomes = _uses(made).reindex(index.index)
     sign = SIGNS[goal.better[goal.traits[0]]] if goal.kind == "trait" else 1.0
     tables["decision_lines"] = pd.DataFrame(
         {
@@ -86,4 +93,4 @@ def _compute(work: Work, request: dict[str, Any]) -> Output:
     return Output(tables, facts=facts)
 
 
-ANALYSIS = Analysis("crosses", "1", _compute)
+ANALYSIS = Analysis("crosses", "2", _compute)

@@ -86,6 +86,10 @@ def test_the_manual_from_design_to_validation_and_replay(own, first_year, simula
     )
     for name in ("trial-2022", "block-2022"):
         call(own, f"audit {name} --replay")
+    for first, second in own.sql(
+        "SELECT parent1, parent2 FROM crosses JOIN decisions USING (version) WHERE selected"
+    ).to_numpy():
+        assert f"{first} / {second}" in " ".join(own.sql("SELECT outcome FROM decision_lines")["outcome"])
     monkeypatch.chdir(first_year.folder.parent)
     for block in shown("training-sets.md", "python") + shown("crosses.md", "python"):
         exec(block, {})
@@ -103,7 +107,7 @@ def test_a_design_counts_the_data_and_keeps_to_the_lists(own, simulation, tmp_pa
     assert design.curve["expected_reliability"][0] > 0.05
     stored = own.sql("SELECT line FROM design_lines WHERE selected AND version = ?", [design.version])
     assert set(stored["line"]) == set(design.selected["line"])
-    short = own.design(3, method="exploit", trait="height", better="lower").table.query("upper_half")
+    short = own.design(3, method="exploit", trait="yield", better="lower").table.query("upper_half")
     assert set(short.query("selected")["line"]) == set(short.nsmallest(3, "value")["line"])
     for method, goal in (("validation", YIELD), ("stratified", {})):
         assert own.design(16, method=method, add_parents=True, **goal).selected["role"].eq("parent").sum() == 6
@@ -114,16 +118,17 @@ def test_a_design_counts_the_data_and_keeps_to_the_lists(own, simulation, tmp_pa
 
 @pytest.mark.whole
 def test_crosses_follow_the_predictions_and_the_direction(own):
-    found = own.crosses(trait="height", better="lower", parents=12, plan=4, max_uses=1)
-    values = own.sql("SELECT line, gebv_additive FROM predictions WHERE trait = 'height' AND line LIKE '22%'")
+    found = own.crosses(trait="yield", better="lower", parents=12, plan=4, max_uses=1)
+    values = own.sql("SELECT line, gebv_additive FROM predictions WHERE trait = 'yield' AND line LIKE '22%'")
     values, table = values.set_index("line")["gebv_additive"], found.table
     assert {*table["parent1"], *table["parent2"]} == set(values.nsmallest(12).index)
     np.testing.assert_allclose(table["progeny_mean"], (table["parent1"].map(values) + table["parent2"].map(values)) / 2)
-    np.testing.assert_allclose(table["usefulness"], table["selected height"])
+    np.testing.assert_allclose(table["usefulness"], table["selected yield"])
     assert table["usefulness"].is_monotonic_increasing and not any("map" in note for note in found.notes)
     assert own.sql("SELECT contribution FROM cross_parents")["contribution"].tolist() == [0.125] * 8
+    assert values.nunique() == 60
     best = tuple(table.loc[0, ["parent1", "parent2"]])
-    without = own.crosses(trait="height", better="lower", parents=12, forbidden=[best]).table
+    without = own.crosses(trait="yield", better="lower", parents=12, forbidden=[best]).table
     assert without["usefulness"].tolist() == table["usefulness"][1:].tolist()
     with pytest.raises(gs.InputError, match="needs crosses to make"):
         own.crosses(name="block", reason="why", **YIELD)

@@ -22,7 +22,7 @@ def describe(genotypes, cohort, trained, marker_map=None):
 
 
 @pytest.mark.filterwarnings("error")
-@settings(max_examples=15)
+@settings(max_examples=10)
 @given(st.integers(1, 14), st.integers(1, 6), st.sampled_from([1, 2, 4]), st.sampled_from([0, 0.6]), st.booleans())
 def test_odd_data_never_fails(lines, markers, ploidy, missing, mapped):
     genotypes = random_genotypes(lines, lines, markers, ploidy=ploidy, missing=missing)

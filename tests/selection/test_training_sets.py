@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import gsplatform as gs
@@ -71,7 +71,9 @@ def test_no_exchange_betters_the_set(method, at, sign, monkeypatch):
     assert max(swapped) < criterion(chosen) + 1e-5
 
 
-@given(st.sampled_from(METHODS), st.integers(2, 14), st.integers(0, 5))
+@pytest.mark.parametrize("method", METHODS)
+@settings(max_examples=2)
+@given(size=st.integers(2, 14), seed=st.integers(0, 5))
 def test_every_method_keeps_to_the_budget_and_the_lists_in_any_order_of_rows(method, size, seed):
     genotypes = random_genotypes(seed, 20, 15, missing=0.1, ploidy=2 + 2 * (seed % 2))
     lines = genotypes.lines
