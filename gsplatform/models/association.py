@@ -14,7 +14,7 @@ from gsplatform.markers.linkage import correlations
 from gsplatform.markers.relationship import Relationship
 from gsplatform.models.farmcpu import farmcpu, strongest_first
 from gsplatform.models.fitting import Values, prepare
-from gsplatform.models.marker_tests import Adjusted
+from gsplatform.models.marker_tests import Adjusted, varies
 from gsplatform.models.training import Training
 
 METHODS = ("emma", "farmcpu")
@@ -46,10 +46,10 @@ def scan(training: Training, method: str = "emma", *, components: int = 0, min_m
     _check(training, method, components, min_maf)
     frequency = recipe.means / recipe.ploidy
     maf = np.minimum(frequency, 1 - frequency).round(12)
-    common = maf >= min_maf
+    common = (maf >= min_maf) & varies(problem)
     with blas_threads(relationship.work):
         adjusted = Adjusted.of(relationship, problem, _principal_components(relationship, int(components)))
-        tests = adjusted.mixed_model() if method == "emma" else farmcpu(adjusted, common)
+        tests = farmcpu(adjusted, common) if method == "farmcpu" else adjusted.mixed_model()
     squared = np.square(tests.statistics)
     found = {"effect": tests.effects, "se": tests.errors, "p_value": tests.p_values}
     found |= {"q_value": q_values(np.where(common, found["p_value"], np.nan))}

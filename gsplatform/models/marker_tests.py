@@ -8,6 +8,7 @@ import numpy as np
 from scipy import linalg, special
 
 from gsplatform.arrays import AnyArray, FloatArray, blocks
+from gsplatform.markers.quality import FIXED_VARIANCE
 from gsplatform.markers.relationship import SINGLE_PRECISION_WORK, Relationship
 from gsplatform.mixed.scan import TINY, Spectrum
 from gsplatform.mixed.whitening import PlainProblem
@@ -15,6 +16,13 @@ from gsplatform.mixed.whitening import PlainProblem
 CONFOUNDED = 1e-7
 """The share of a marker's variation below which covariates and trial effects leave nothing to test."""
 CACHED_CELLS = 400_000
+
+
+def varies(problem: PlainProblem) -> bool:
+    """Tell whether the lines' values differ by more than rounding."""
+    return bool(
+        np.linalg.norm(problem.response) > 1e-12 * np.linalg.norm(problem.base_level * problem.whitening.weights)
+    )
 
 
 @dataclass(frozen=True)
@@ -89,7 +97,9 @@ class Adjusted:
 
     def _testable(self, squares: FloatArray, columns: slice = slice(None)) -> AnyArray:
         variances = self.relationship.recipe.variances[columns]
-        return (variances > 1e-9) & (squares > CONFOUNDED * variances * np.square(self.problem.whitening.weights).sum())
+        return (variances > FIXED_VARIANCE) & (
+            squares > CONFOUNDED * variances * np.square(self.problem.whitening.weights).sum()
+        )
 
     def least_squares(self) -> MarkerTests:
         """Test each marker with no genetic background but the covariates."""

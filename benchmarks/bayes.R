@@ -1,0 +1,12 @@
+# Usage: Rscript bayes.R FOLDER LINES MARKERS ITERATIONS. Prints the CPU seconds of one Bayes C-pi chain.
+library(BGLR)
+given <- commandArgs(TRUE)
+setwd(given[1])
+sizes <- as.integer(given[-1])
+calls <- matrix(readBin("calls.bin", "integer", sizes[1] * sizes[2], size = 1), sizes[1], byrow = TRUE)
+calls <- scale(calls, scale = FALSE)
+values <- readBin("values.bin", "double", sizes[1])
+markers <- list(X = calls, model = "BayesC", probIn = 0.5, counts = 2)
+spent <- system.time(fit <- BGLR(values, ETA = list(markers), nIter = sizes[3], burnIn = sizes[3] %/% 4, verbose = FALSE))
+writeBin(as.vector(fit$yHat), "peer.bin")
+cat(sum(spent[1:2]))
