@@ -9,15 +9,17 @@ from gsplatform.store.store import Store
 
 NEWEST = "(SELECT arg_max(cycle, cycle_number) FROM cycles)"
 FAILED = """
-    SELECT g.cycle, g.trial, g.trait, g.reason, quarantined, string_agg(DISTINCT source_file, ', ' ORDER BY source_file)
+    SELECT g.cycle, g.trial, g.trait, g.reason, verdict, quarantined,
+        string_agg(DISTINCT source_file, ', ' ORDER BY source_file)
     FROM gate g JOIN phenotypes USING (cycle, trait, trial) JOIN cycles USING (cycle)
-    WHERE verdict = 'fail' GROUP BY g.cycle, g.trial, g.trait, g.reason, quarantined, cycle_number
+    WHERE verdict = 'fail' OR g.reason LIKE 'doubtful%'
+    GROUP BY g.cycle, g.trial, g.trait, g.reason, verdict, quarantined, cycle_number
     ORDER BY cycle_number, g.trial, g.trait"""
 HELD = f"SELECT cycle, trait, reason, trained_in FROM promotions WHERE status = 'held' AND cycle = {NEWEST} ORDER BY 2"
 # The least convincing come first.
 UNSURE = """
     SELECT cycle, trait, trial FROM gate JOIN cycles USING (cycle)
-    WHERE verdict = 'cannot tell' ORDER BY cycle_number, trait, evidence, trial"""
+    WHERE verdict = 'cannot tell' AND reason NOT LIKE 'doubtful%' ORDER BY cycle_number, trait, evidence, trial"""
 
 
 @dataclass(frozen=True)
@@ -52,11 +54,12 @@ def read_alerts(store: Store) -> Alerts:
         return alerts
     with read_only(store) as connection:
         failed, held, unsure = (connection.execute(sql).fetchall() for sql in (FAILED, HELD, UNSURE))
-    for cycle, trial, trait, reason, quarantined, files in failed:
+    for cycle, trial, trait, reason, verdict, quarantined, files in failed:
+        which = f"{trial} of {cycle}, {trait} ({files})"
         if quarantined:
-            alerts.quarantined.append(f"{trial} of {cycle}, {trait} ({files}): {reason}")
+            alerts.quarantined.append(f"{which}: {reason}")
         else:
-            alerts.notes.append(f"{trial} of {cycle}, {trait} failed, but was let through: {reason}")
+            alerts.notes.append(f"{which} {'failed, but was let through:' if verdict == 'fail' else 'is'} {reason}")
     for cycle, trait, reason, trained_in in held:
         instead = f"Predictions stay with the model of {trained_in}" if trained_in else "There are no predictions"
         alerts.held.append(f"{trait} in {cycle}: {reason.rstrip('.')}. {instead}.")

@@ -100,7 +100,8 @@ def _findings(ask: Ask, severity: str) -> list[str]:
                 ORDER BY -abs(value), source_file, source_row, subject, trait
             )[:{MOST_EXAMPLES}]
             FROM findings LEFT JOIN cycles USING (cycle)
-            WHERE severity = '{severity}' AND (kind, topic) <> ('plot', 'trial set aside') AND topic <> 'quarantined'
+            WHERE severity = '{severity}' AND (kind, topic) <> ('plot', 'trial set aside')
+                AND topic NOT IN ('quarantined', 'doubtful trial')
                 AND (kind NOT IN ('line', 'trait') OR cycle IS NULL OR cycle = {NEWEST})
             GROUP BY kind, topic ORDER BY kind, topic"""
     )

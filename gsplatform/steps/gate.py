@@ -11,7 +11,8 @@ from gsplatform.steps.stored import predictable
 from gsplatform.steps.work import Recipe, Step, Work
 from gsplatform.store.digests import genotypes_digest
 from gsplatform.store.versions import Output, Version
-from gsplatform.validation.gate import FAIL, Known, judge_trials
+from gsplatform.validation.gate import FAIL, judge_trials
+from gsplatform.validation.gate_expectation import Known
 
 
 def _recipe(work: Work, trait: str) -> Recipe | None:
@@ -64,4 +65,4 @@ def _tested(genotypes: Version | None, lines: pd.Series) -> Genotypes | None:
     return tested.take(columns=np.flatnonzero(call_statistics(tested, "markers")["call_rate"]))
 
 
-STEP = Step("gate", "1", "traits measured", _recipe)
+STEP = Step("gate", "2", "traits measured", _recipe)

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
-from scipy import linalg, special, stats
+from scipy import linalg, stats
 
 from gsplatform.arrays import FloatArray
 from gsplatform.markers.genotypes import Genotypes
@@ -50,7 +50,7 @@ class MarkerTest:
 
     def log_ratios(self, scores: pd.Series, shares: FloatArray) -> FloatArray:
         """Return the log REML likelihood ratio of each share of variance for markers, against none."""
-        squares = np.square(scores[self.lines].to_numpy() @ self.vectors)
+        squares = np.square(scores.to_numpy()[scores.index.get_indexer(self.lines)] @ self.vectors)
         if squares.sum() < 1e-9:
             return np.zeros(len(shares))
         variances = 1 + shares[:, None] * (self.values - 1)
@@ -72,7 +72,8 @@ class Agreement:
     @classmethod
     def between(cls, scores: pd.Series, predictor: pd.Series) -> Self:
         """Correlate on the lines that both have."""
-        both = pd.concat([scores, predictor], axis=1, join="inner").to_numpy()
+        at = predictor.index.get_indexer(scores.index)
+        both = np.column_stack([scores.to_numpy()[at >= 0], predictor.to_numpy(float)[at[at >= 0]]])
         if len(both) < FEWEST_PAIRS or (np.ptp(both, axis=0) < 1e-12).any():
             return cls(np.nan, 0)
         return cls(float(np.corrcoef(both.T)[0, 1]), len(both))
@@ -86,15 +87,20 @@ class Agreement:
         return np.logaddexp(np.log(1 - NO_AGREEMENT) + ratios, np.log(NO_AGREEMENT))
 
 
-def replicate_evidence(scores: pd.Series, lines: pd.Series) -> float:
-    """Return the log Bayes factor that plots of one line are alike, from a one-way random model."""
-    groups = (scores - scores.mean()).groupby(lines.to_numpy())
-    counts, means = groups.size().to_numpy(), groups.mean().to_numpy()
-    total = float(np.square(scores - scores.mean()).sum())
+def plot_scores(plots: pd.DataFrame) -> pd.Series:
+    """Return the normal scores of a trial's plots, less their rep's mean."""
+    scores = normal_scores(plots["value"])
+    return scores - scores.groupby(plots["rep"], dropna=False).transform("mean")
+
+
+def replicate_log_ratios(scores: pd.Series, lines: pd.Series, shares: FloatArray) -> FloatArray:
+    """Return the log likelihood ratio of each correlation between plots of one line, against none."""
+    codes, centred = pd.factorize(lines.to_numpy())[0], scores.to_numpy() - scores.to_numpy().mean()
+    counts, total = np.bincount(codes), float(centred @ centred)
+    means = np.bincount(codes, centred) / counts
     if total < 1e-9:
-        return 0.0
-    between, shares = counts * means**2, SHARES[:, None]
-    variances = 1 + shares * (counts - 1)
-    squares = max(total - between.sum(), 0) / (1 - SHARES) + (between / variances).sum(axis=1)
-    determinants = (len(scores) - len(counts)) * np.log(1 - SHARES) + np.log(variances).sum(axis=1)
-    return float(special.logsumexp(-(determinants + len(scores) * np.log(squares / total)) / 2, b=1 / len(SHARES)))
+        return np.zeros(len(shares))
+    between, variances = counts * means**2, 1 + shares[:, None] * (counts - 1)
+    squares = max(total - between.sum(), 0) / (1 - shares) + (between / variances).sum(axis=1)
+    determinants = (len(scores) - len(counts)) * np.log(1 - shares) + np.log(variances).sum(axis=1)
+    return -(determinants + len(scores) * np.log(squares / total)) / 2

@@ -8,9 +8,10 @@ from collections.abc import Callable, Iterator
 import numpy as np
 import pandas as pd
 from natsort import natsorted
+from scipy import special
 
 from gsplatform.arrays import IntArray
-from gsplatform.validation.gate_evidence import normal_scores, replicate_evidence
+from gsplatform.validation.gate_evidence import SHARES, plot_scores, replicate_log_ratios
 
 SHIFT_MARGIN = 8.0
 """The log Bayes factor by which shifted values must beat those given, and beat chance."""
@@ -38,12 +39,12 @@ def find_slip(plots: pd.DataFrame, evidence: Callable[[pd.Series], float]) -> st
         if np.ptp(values) and abs(np.corrcoef(values, np.arange(len(values)))[0, 1]) > SORTED_CORRELATION:
             return f"its values run from one extreme to the other in order of {name}, as if sorted on their own"
 
-    scores = normal_scores(plots["value"])
-    scores -= scores.groupby(ranks["rep"]).transform("mean")
+    scores, (codes, lines) = plot_scores(plots), pd.factorize(plots["line"])
 
     def fit(rows: IntArray) -> float:
         moved = pd.Series(scores.to_numpy()[rows])
-        return evidence(moved.groupby(plots["line"]).mean()) + replicate_evidence(moved, ranks["line"])
+        alike = special.logsumexp(replicate_log_ratios(moved, ranks["line"], SHARES), b=1 / len(SHARES))
+        return evidence(pd.Series(np.bincount(codes, moved) / np.bincount(codes), lines)) + float(alike)
 
     to_beat = max(fit(np.arange(len(plots))), 0) + SHIFT_MARGIN
     best, name = max(((fit(rows), name) for name, rows in _shifts(orders, ranks)), default=(0, ""))

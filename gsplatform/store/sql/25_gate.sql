@@ -17,6 +17,10 @@ SELECT cycle, trait, 'trial' AS kind, trial AS subject, 'excluded' AS severity, 
     min(source_file) AS source_file
 FROM quarantine JOIN phenotypes USING (cycle, trait, trial) GROUP BY ALL ORDER BY ALL;
 
+INSERT INTO findings BY NAME
+SELECT cycle, trait, 'trial' AS kind, trial AS subject, 'warning' AS severity, 'doubtful trial' AS topic, reason
+FROM gate WHERE reason LIKE 'doubtful%';
+
 UPDATE trials t SET excluded_reason = 'quarantined: ' || q.reason, connected_set = NULL
 FROM quarantine q WHERE (q.cycle, q.trait, q.trial) = (t.cycle, t.trait, t.trial);
 
