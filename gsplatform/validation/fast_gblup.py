@@ -35,8 +35,10 @@ def is_faster(lines: int, markers: int, held_out: Sequence[int]) -> bool:
     return len(sizes) >= FEWEST_SPLITS and lines <= MOST_LINES and bool(shared < each.sum())
 
 
-def held_out_predictions(kinship: FloatArray, values: FloatArray, held_out: Sequence[IntArray]) -> list[FloatArray]:
-    """Return, for each set of held-out lines, their gebv from a GBLUP of all the other lines."""
+def held_out_predictions(
+    kinship: FloatArray, values: FloatArray, held_out: Sequence[IntArray]
+) -> list[tuple[FloatArray, float]]:
+    """Return, for each set of held-out lines, their gebv from a GBLUP of the others, and how widely that spreads."""
     centred = kinship - kinship.mean(axis=0)
     centred -= centred.mean(axis=1)[:, None]
     eigenvalues, vectors = linalg.eigh(centred, driver="evd", overwrite_a=True, check_finite=False)
@@ -46,7 +48,7 @@ def held_out_predictions(kinship: FloatArray, values: FloatArray, held_out: Sequ
     return [gebv for each in batches for gebv in _search(_Folds(vectors, shrinkage, values - values.mean(), each))]
 
 
-def _search(folds: "_Folds") -> list[FloatArray]:
+def _search(folds: "_Folds") -> list[tuple[FloatArray, float]]:
     """Walk each fold down its deviance until the four points around its least are known."""
     held_out = folds.held_out
     wanted = np.tile(folds.plausible_points(), (len(held_out), 1)) & ~folds.constant[:, None]
@@ -66,7 +68,9 @@ def _search(folds: "_Folds") -> list[FloatArray]:
     gebv = folds.values[folds.lines] - np.repeat(folds.means, folds.sizes)
     for point, errors in folds.errors.items():
         gebv -= np.repeat((weights * (points == point)).sum(axis=1), folds.sizes) * errors
-    return np.split(np.where(np.repeat(has_signal, folds.sizes), gebv, 0), folds.starts[1:])
+    spreads = np.sqrt(np.square((1 - folds.shrinkage) * folds.rotated).mean(axis=1))
+    gebvs = np.split(np.where(np.repeat(has_signal, folds.sizes), gebv, 0), folds.starts[1:])
+    return list(zip(gebvs, has_signal * (weights * spreads[points]).sum(axis=1), strict=True))
 
 
 def _weights_at_minimum(deviances: FloatArray) -> FloatArray:

@@ -15,8 +15,8 @@ from gsplatform.validation.scores import FEWEST_LINES, Ability, Selection, abili
 from gsplatform.validation.splits import Scheme, Split, sharing
 from gsplatform.validation.study import Predicted, Rival, Study
 
-SMALL_CELL = 10
-"""With fewer lines than this in the usual fold and trial, a repeat's folds are scored together."""
+LEAST_SCORED_APART = 0.75
+"""A repeat's folds are scored together if, apart, fewer than this share of their records could be scored."""
 FOLD_SCORES = ["n_lines", "predictive_ability", "ability_low", "ability_high", "accuracy", "bias", "calibration_slope"]
 Progress = Callable[[str, float], None]
 
@@ -69,7 +69,7 @@ class Validation:
     """Folds that left some rival too few lines to train on. No rival is scored on them."""
 
     @cached_property
-    def _pairs(self) -> dict[str, pd.DataFrame]:
+    def _matched(self) -> dict[str, pd.DataFrame]:
         """Each rival's predictions, with line and trial as numbers, which are quick to group by."""
         records, pairs = self.study.records, {}
         trials, repeats = self.study.observations.trials, np.array([split.repeat for split in self.splits])
@@ -89,10 +89,19 @@ class Validation:
 
     @cached_property
     def _cells(self) -> list[str]:
-        sizes = next(iter(self._pairs.values())).groupby(["split", "trial"])["line"].transform("size")
+        pairs = next(iter(self._matched.values()))
+        sizes = (pairs.groupby([key, "trial"]).size() for key in ("split", "repeat"))
+        apart, together = (each[each >= FEWEST_LINES].sum() for each in sizes)
+        too_small = apart < LEAST_SCORED_APART * together and self.scheme.name != "sets"
         # Apart, each family's fold would show only the ability within families.
-        together = self.scheme.name == "family" or (sizes.median() < SMALL_CELL and self.scheme.name != "sets")
-        return ["repeat" if together else "split", "trial"]
+        return ["repeat" if too_small or self.scheme.name == "family" else "split", "trial"]
+
+    @cached_property
+    def _pairs(self) -> dict[str, pd.DataFrame]:
+        if "split" in self._cells:
+            return self._matched
+        spreads = {name: np.array([part.spread for part in parts]) for name, parts in self.predicted.items()}
+        return {name: pairs.assign(spread=spreads[name][pairs["split"]]) for name, pairs in self._matched.items()}
 
     @cached_property
     def _sharing(self) -> float:

@@ -2,6 +2,9 @@
 
 `pairs` has a row for each line, gebv and observed value. Lines are compared only within a cell, such as one trial in
 one fold: differences between fields, or between the means of training sets, would swamp those between lines.
+
+Where a cell must hold the predictions of several fits, the column `spread` puts them on one scale. A fit shrinks less
+just when the lines that contradict it are held out, so their errors would otherwise count the most.
 """
 
 from collections.abc import Sequence
@@ -104,7 +107,11 @@ def _deviations(values: pd.Series, groups: IntArray) -> FloatArray:
 def _ability(pairs: pd.DataFrame, cells: IntArray, groups: IntArray, sharing: float) -> Ability | None:
     if pairs.empty:
         return None
-    x, y = _deviations(pairs["gebv"], groups), _deviations(pairs["observed"], groups)
+    gebv, speaks = pairs["gebv"], np.ones(len(pairs), bool)
+    if "spread" in pairs:
+        speaks = pairs["spread"].to_numpy() > 0
+        gebv = (gebv / pairs["spread"]).where(speaks, 0)
+    x, y = _deviations(gebv, groups), _deviations(pairs["observed"], groups)
     sizes = np.bincount(cells)
     freedom = np.rint(sizes - np.bincount(cells, 1 / np.bincount(groups)[groups]))
     x_spread, y_spread = (np.sqrt(np.bincount(cells, np.square(each)) / sizes) for each in (x, y))
@@ -113,11 +120,12 @@ def _ability(pairs: pd.DataFrame, cells: IntArray, groups: IntArray, sharing: fl
         return None
     # A model that tells no lines apart scores zero.
     x, y = x / np.where(x_spread, x_spread, 1)[cells], y / np.where(y_spread, y_spread, 1)[cells]
+    x *= np.sqrt(np.bincount(cells, speaks) / sizes)[cells]
     correlations = (np.bincount(cells, x * y) / sizes)[cells]
     value = float(np.clip(correlations[counted].mean(), -1, 1))
     small_sample = np.sqrt(sharing * sizes / np.maximum(freedom - 2, 1))[cells]
     # That zero is as unsure as any other correlation near zero.
-    products = np.where(x_spread[cells] > 0, x * y, y)
+    products = np.where(speaks & (x_spread[cells] > 0), x * y, y)
     parts = small_sample * (products - correlations * (x * x + y * y) / 2) / counted.sum()
     lines, names = pd.factorize(pairs["line"][counted])
     return Ability(value, pd.Series(np.bincount(lines, parts[counted]) / max(1 - value**2, 1e-9), names))

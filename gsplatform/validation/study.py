@@ -58,6 +58,8 @@ class Predicted:
     gebv: FloatArray
     predicted: FloatArray
     prediction_error: FloatArray
+    spread: float
+    """The standard deviation of the model's gebv among its training lines."""
     n_training: int
     n_markers: int
 
@@ -149,9 +151,10 @@ class Study:
     def _held_out(self, model: Model, genotypes: Genotypes, split: Split) -> Predicted:
         table = self.records.table
         rows = table[self._first & is_among(table, table[split.test], ["cycle", "trial"])]
-        typed = genotypes.take(genotypes.lines.isin(rows["line"]))
+        typed = genotypes.take(genotypes.lines.isin(rows["line"]) | genotypes.lines.isin(model.training_lines))
         rows = rows[rows["line"].isin(typed.lines)]
-        found = model.values(typed).set_index("line").loc[rows["line"], ["gebv", "predicted"]].set_axis(rows.index)
+        values = model.values(typed).set_index("line")
+        found = values.loc[rows["line"], ["gebv", "predicted"]].set_axis(rows.index)
         if (local := model.by_environment(typed)) is not None:
             cells = pd.MultiIndex.from_arrays([rows["line"], environment_names(rows).str.strip()])
             local = local.assign(environment=local["environment"].str.strip()).set_index(["line", "environment"])
@@ -162,7 +165,8 @@ class Study:
         else:
             errors = prediction_errors(rows, rows["line"].isin(model.training_lines) & ~held)
         gebv, predicted, error = (each.to_numpy(float)[held] for each in (rows["gebv"], rows["predicted"], errors))
-        return Predicted(rows.index[held].to_numpy(), gebv, predicted, error, *model.relationship.calls.shape)
+        spread = float(values["gebv"].reindex(model.training_lines).std())
+        return Predicted(rows.index[held].to_numpy(), gebv, predicted, error, spread, *model.relationship.calls.shape)
 
     def predict_at_once(self, rival: Rival, splits: Sequence[Split]) -> list[Predicted | None] | None:
         """Return what `predict` would for every split, if the shortcut for GBLUP on line means applies."""
@@ -192,11 +196,10 @@ class Study:
             gebvs = fast_gblup.held_out_predictions(kinship, values, held_out)
         found: list[Predicted | None] = []
         observed, total, back = table["observed"].to_numpy(), values.sum(), self.scale.back
-        for split, lines, gebv in zip(splits, held_out, gebvs, strict=True):
+        for split, lines, (gebv, spread) in zip(splits, held_out, gebvs, strict=True):
             count, scored = len(rows) - len(lines), split.test[rows[lines]]
             mean, at = (total - values[lines].sum()) / count, rows[lines[scored]]
             predicted = back(mean + gebv[scored])
-            found.append(
-                Predicted(at, predicted - back(mean), predicted, predicted - observed[at], count, len(recipe.means))
-            )
+            errors = predicted - observed[at]
+            found.append(Predicted(at, predicted - back(mean), predicted, errors, spread, count, len(recipe.means)))
         return found

@@ -53,7 +53,9 @@ def test_the_shortcut_is_reml_on_the_training_lines(seed, heritability, markers,
     genotypes.calls[1] = genotypes.calls[0]
     values, kinship = random_values(seed, genotypes, heritability), gs.kinship(genotypes).to_numpy()
     held_out = [np.arange(size), np.arange(30 - size, 30)]
-    for held, gebv in zip(held_out, fast_gblup.held_out_predictions(kinship, values.to_numpy(), held_out), strict=True):
+    for held, (gebv, _) in zip(
+        held_out, fast_gblup.held_out_predictions(kinship, values.to_numpy(), held_out), strict=True
+    ):
         model = gs.fit(genotypes, values.drop(values.index[held]), model="gblup")
         assert gebv == pytest.approx(model.values(genotypes)["gebv"].to_numpy()[held], abs=3e-3 * values.std())
 
@@ -63,7 +65,7 @@ def test_the_shortcut_against_the_dense_formula():
     genetic, error = dense_reml(values[12:], ones, [kinship[12:, 12:], np.eye(48)])
     projection = dense_projection(genetic * kinship[12:, 12:] + error * np.eye(48), ones)
     effects = genetic * kinship[:, 12:] @ projection @ values[12:]
-    (found,) = fast_gblup.held_out_predictions(kinship, values, [np.arange(12)])
+    ((found, _),) = fast_gblup.held_out_predictions(kinship, values, [np.arange(12)])
     assert found == pytest.approx(effects[:12] - effects[12:].mean(), abs=1e-3)
 
 
@@ -75,6 +77,16 @@ def test_the_shortcut_learns_nothing_from_held_out_values(no_single_fits):
     )
     assert after[3].to_numpy() == pytest.approx(before[3].to_numpy(), abs=1e-7)
     assert not np.allclose(after[4], before[4], atol=0.1)
+
+
+def test_leaving_one_line_out_is_not_biased_where_there_is_nothing_to_predict():
+    found = [validated(folds=60, permute=True, seed=seed).abilities["gblup"] for seed in range(16)]
+    assert abs(np.mean([each.value for each in found])) < 0.06
+    assert sum(abs(each.value) > 2 * each.se for each in found) <= 2
+    real = validated(folds=60)
+    assert real.predictive_ability == pytest.approx(
+        real.predictions["gebv"].corr(real.predictions["observed"]), abs=0.02
+    )
 
 
 def test_training_values_that_are_all_equal_predict_that_value(no_single_fits):

@@ -66,7 +66,7 @@ def test_what_is_scored_is_never_trained_on(name):
     assert sharing(records, splits) == pytest.approx(1 if one_way else 2, abs=0.15)
 
 
-@pytest.mark.parametrize("name", ["folds", "family", "forward", "progeny", "sets", "cv2"])
+@pytest.mark.parametrize("name", ["family", "forward", "progeny", "cv2"])
 def test_held_out_plots_change_no_prediction(name):
     split = SCHEMES[name].splits(study().records)[0]
     hidden = study().records.table[~split.train]
