@@ -6,8 +6,8 @@ import gsplatform as gs
 
 programme, trait = gs.Programme(sys.argv[1]), sys.argv[2]
 
-# Predict each cohort from those before it: from the first year's trials alone, and from all of them.
-result = programme.validate(trait, models="gblup", scheme="progeny", policies=["base", "all"])
+# Predict each cohort from those before it: from the first alone, from all so far, and from the last alone.
+result = programme.validate(trait, models="gblup", scheme="progeny", policies=["base", "all", "last 1"])
 print("Predictive ability in each cohort, by training set")
 print(result.by_fold.pivot(index="fold", columns="rival", values="predictive_ability").round(2))
 print("\nOver all cohorts. Training sets that share a letter cannot be told apart")

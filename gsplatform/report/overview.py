@@ -55,14 +55,19 @@ def _trust(row: Row) -> Item:
             f"Earlier predictions correlated {row['predictive_ability']:.2f} ({row['low']:.2f} to {row['high']:.2f}) "
             f"with the results of {count_of(row['n_scored'], 'new line')} in {row['scored_in']}."
         )
-    if light == "unknown" and row["explained"] is not None:
-        text += f" Markers explain {row['explained']:.0%} of the differences among tested lines."
-    elif None not in (claimed := row["stated_accuracy"], row["accuracy"]) and claimed - row["accuracy"] > OVERSTATED:
-        text += f" Reliabilities were too hopeful: they implied an accuracy of {claimed:.2f}, "
-        text += f"and it was {row['accuracy']:.2f}."
-    elif row["untested_reliability"] is not None:
-        text += f" Untested lines now have a mean reliability of {row['untested_reliability']:.2f}."
-    return Item(title, text, light, row["trait"], "accuracy")
+    return Item(title, " ".join([text, _further_evidence(row, light)]).strip(), light, row["trait"], "accuracy")
+
+
+def _further_evidence(row: Row, light: Light) -> str:
+    if light == "unknown" and (ability := row["held_out_ability"]) is not None:
+        return f"On lines held out of these same trials, the model {row['validated']} reached {ability:.2f}."
+    if light == "unknown":
+        explained = row["explained"]
+        return "" if explained is None else f"Markers explain {explained:.0%} of the differences among tested lines."
+    claimed, found, untested = row["stated_accuracy"], row["accuracy"], row["untested_reliability"]
+    if claimed is not None and found is not None and claimed - found > OVERSTATED:
+        return f"Reliabilities were too hopeful: they implied an accuracy of {claimed:.2f}, and it was {found:.2f}."
+    return "" if untested is None else f"Untested lines now have a mean reliability of {untested:.2f}."
 
 
 def changes(results: Results) -> list[Item]:

@@ -6,6 +6,7 @@ import re
 import shutil
 
 import duckdb
+import numpy as np
 import pytest
 
 import gsplatform as gs
@@ -169,6 +170,42 @@ def test_a_decision_its_fields_and_printing(programme, show):
         f"{what}: North-2020" for what in ("Raw values", "Trend", "Residuals")
     ]
     assert 3 <= len(re.findall(rb"/Type /Page\b", page.pdf())) <= 8
+
+
+def test_what_the_gate_stopped_comes_first(programme):
+    alter(
+        programme,
+        """UPDATE gate SET verdict = 'fail', quarantined = true, reason = 'it looks shuffled' WHERE cycle = '2020';
+        UPDATE promotions SET status = 'held', reason = 'No chain mixed.', trained_in = '2020' WHERE cycle = '2021'""",
+    )
+    trust, _, attention = programme.report().read_text(encoding="utf-8").split("<noscript>")[0].split("<article")[1:]
+    assert "held back" in trust
+    held, quarantined, *_ = attention.split("<li>")[1:]
+    assert "No chain mixed. Predictions are still from the model of 2020." in held
+    assert re.search(r"light bad.*North-2020 of 2020.*it looks shuffled", quarantined, re.DOTALL)
+
+
+@pytest.mark.whole
+def test_every_section_is_drawn_and_a_large_scan_is_thinned(programme, show):
+    scores = programme.validate("yield", models=["gblup", "gaussian"]).scores
+    programme.associate("yield")
+    alter(
+        programme,
+        """INSERT INTO associations SELECT a.* REPLACE (marker || '_' || range AS marker, (range % 7)::TEXT AS chromosome,
+            hash(marker, range) % 1000 AS position, (hash(range, marker) % 99999 + 1) / 1e5 AS p_value, false AS is_hit)
+        FROM associations a, range(500);
+        UPDATE associations SET p_value = 1e-9, is_hit = true WHERE marker = (SELECT max(marker) FROM associations)""",
+    )
+    path = programme.report()
+    drawn = embedded(path, "scans")
+    assert len(drawn) < 10_000 < drawn[0]["n_tested"]
+    assert (drawn[0]["strength"], drawn[0]["expected"]) == pytest.approx((9, np.log10(2 * drawn[0]["n_tested"])), 1e-5)
+    page = show(path)
+    charts = page.locator("article:has(svg) h3").all_inner_texts()
+    wanted = ["Accuracy over", "Predicted against", "Models compared", "Population", "Kinship", "Genetic trend", "Drift"]
+    assert [start for start in [*wanted, "Manhattan", "QQ"] if not any(t.startswith(start) for t in charts)] == []
+    assert all(f"{row.rival} ({row.lsd_group})" in page.text_content("#accuracy") for row in scores.itertuples())
+    assert downloaded(page, "association")[0]["Marker"] == drawn[0]["marker"]
 
 
 @pytest.mark.whole

@@ -20,5 +20,6 @@ SELECT cycle, trait, line, avg(gebv_deviation) AS predicted, avg(blue_deviation)
 FROM pairs GROUP BY cycle, trait, line ORDER BY hash(line), trait LIMIT $most_points
 
 -- name: models
-SELECT cycle, trait, method, status, n_lines, n_markers, genomic_heritability, model_version
-FROM models JOIN so_far USING (cycle) ORDER BY cycle_number DESC, trait, status DESC
+SELECT cycle, trait, method, status, n_lines, n_markers, genomic_heritability, model_version, if(status = 'held', reason, NULL) AS reason
+FROM models JOIN so_far USING (cycle) LEFT JOIN (SELECT cycle, trait, reason FROM promotions) USING (cycle, trait)
+ORDER BY cycle_number DESC, trait, status DESC

@@ -13,16 +13,23 @@ SELECT (SELECT strftime(published_at, '%Y-%m-%d %H:%M') FROM snapshots WHERE is_
 WITH scored AS (
     SELECT *, cycle AS scored_in, n_lines AS n_scored FROM forward
     QUALIFY row_number() OVER (PARTITION BY trait ORDER BY cycle_number DESC) = 1
+), held_out AS (
+    -- The newest `validate` of this cycle that scored one model, on lines that it had not seen anywhere.
+    SELECT trait, any_value(method) AS validated, any_value(predictive_ability) AS held_out_ability
+    FROM validation_scores s JOIN analyses USING (version)
+    WHERE s.cycle = $cycle AND scheme IN ('folds', 'holdout', 'family', 'progeny') GROUP BY trait, asked_at HAVING count(*) = 1
+    QUALIFY row_number() OVER (PARTITION BY trait ORDER BY asked_at DESC) = 1
 ), in_use AS (
     SELECT trait, any_value(model_version) AS model_version, count(*) FILTER (in_training) AS n_trained,
         avg(reliability) FILTER (NOT in_training) AS untested_reliability
     FROM predictions WHERE cycle = $cycle GROUP BY trait
 )
 SELECT trait, n_trained, untested_reliability, predictive_ability, low, high, accuracy, stated_accuracy, n_scored, scored_in,
+    validated, held_out_ability,
     trait IN (SELECT trait FROM promotions WHERE cycle = $cycle AND status = 'held') AS is_held,
     (SELECT any_value(genomic_heritability) FROM models m WHERE m.model_version = in_use.model_version) AS explained
 FROM (SELECT DISTINCT trait FROM trials SEMI JOIN so_far USING (cycle))
-LEFT JOIN in_use USING (trait) LEFT JOIN scored USING (trait)
+LEFT JOIN in_use USING (trait) LEFT JOIN scored USING (trait) LEFT JOIN held_out USING (trait)
 ORDER BY NOT contains(trait, 'yield'), trait
 
 -- name: overview_arrivals
@@ -83,10 +90,11 @@ UNION ALL (
     FROM lines SEMI JOIN (FROM phenotypes SEMI JOIN so_far USING (cycle)) USING (line)
     WHERE NOT genotyped AND EXISTS (FROM samples) HAVING count(*) > 0
 ) UNION ALL (
-    SELECT 'fair', regexp_extract(any_value(message ORDER BY trait), '^(.*?)(: |\. |\.$|$)', 1), any_value(message ORDER BY trait),
+    SELECT 'fair', regexp_extract(any_value(message ORDER BY trait), '^(.*?)(: |\. |, so |\.$|$)', 1), any_value(message ORDER BY trait),
         coalesce(string_agg(DISTINCT trait, ', ' ORDER BY trait), ''), 'quality'
     FROM checks WHERE cycle = $cycle AND NOT passed AND severity <> 'error'
-        -- The findings below say the same, with each case.
+        -- Other rows say the same as these, with each case.
+        AND asset <> 'gate'
         AND name NOT IN ('plausible_values', 'call_rate', 'repeat_samples')
     GROUP BY asset, name ORDER BY asset, name
 ) UNION ALL (

@@ -20,4 +20,5 @@ FROM tree_kinship k JOIN tree USING (cycle, line) WHERE cycle = $cycle ORDER BY 
 
 -- name: linkage
 SELECT cohort, log10(marker_distance) AS log_distance, marker_distance, distance_unit, r2
-FROM ld_decay WHERE cycle = $cycle AND region_kind = 'genome' AND marker_distance > 0 ORDER BY cohort, marker_distance
+FROM ld_decay WHERE cycle = $cycle AND region_kind = 'genome' AND marker_distance > 0 AND n_marker_pairs >= 10
+ORDER BY cohort, marker_distance

@@ -62,7 +62,7 @@ function accuracySection(trait) {
       { title: "Status", key: "status", show: (row) => light(row.status === "held" ? "bad" : "good", row.status) },
       { title: "Training lines", key: "n_lines", format: whole }, { title: "Markers", key: "n_markers", format: whole },
       { title: "Variance that markers explain", key: "genomic_heritability", format: share },
-      { title: "Version", key: "model_version", style: "code" },
+      { title: "Version", key: "model_version", style: "code" }, { title: "Why held", key: "reason", style: "prose" },
     ] })),
   ];
 }

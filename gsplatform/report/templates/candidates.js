@@ -28,6 +28,7 @@ function candidatesSection(trait) {
     { title: "Family", key: "family", filter: "choice" },
     { title: `Predicted ${trait.trait}`, key: "predicted", format, help: "From markers, and from the plots of the line and its relatives" },
     { title: "Reliability", key: "reliability", format: share, filter: "least", help: "From 0, a guess, to 1, certain" },
+    { title: "Among sibs", key: "reliability_in_family", format: share, help: "The reliability of a choice within the line's family" },
     { title: "Change", key: "gebv_change", format: formatFor(values, "exceptZero"), help: "Since last cycle, relative to the average line" },
     { title: "Field mean", key: "blue", format, help: "The line's own BLUE across its trials" },
     { title: "Its standard error", key: "se", format, hidden: hasModel },
@@ -50,9 +51,10 @@ function candidatesSection(trait) {
   const total = rowsOf("candidate_counts", trait)[0].n_lines;
   const order = trait.better ? `Best first: ${trait.better} is better.` : "Highest first: the settings do not say which way is better.";
   const basis = hasModel ? "" : " There is no genomic model, so ranks are from field results, shrunk by how much is known of each line.";
+  const sibs = rows.some((row) => row.reliability_in_family !== null) ? " For a choice within a family, go by the reliability among sibs." : "";
   const cut = rows.length < total ? ` Of ${whole(total)} lines, this file holds the ${whole(rows.length)} that rank best for any trait; the warehouse has all.` : "";
   return [
     hasModel && card("", "Prediction against reliability", "The higher a point, the less its prediction is likely to move. Hover to name a line. The table's filters apply here too.", chart),
-    card("", "Ranking", order + basis + cut, dataTable({ name: "candidates", rows, columns, perPage: 20, onFilter: hasModel ? drawChart : null })),
+    card("", "Ranking", order + basis + sibs + cut, dataTable({ name: "candidates", rows, columns, perPage: 20, onFilter: hasModel ? drawChart : null })),
   ];
 }

@@ -38,8 +38,8 @@ function heatMap({ cells, key, rows, cols, label, axes, tip, centred, crossed = 
       return svg("path", { d: group.map((cell) => corner(cell) + box).join(""), fill: colour, stroke: colour, "stroke-width": 0.4 });
     }),
     svg("path", { d: cells.filter(crossed).map((cell) => `${corner(cell)}l${wide} ${tall}m0 ${-tall}l${-wide} ${tall}`).join(""), stroke: COLOURS.red, "stroke-width": 1.5 }),
-    spaced(rows, tall, 18).map(([at, row]) => text(left - 5, 8 + (at + 0.5) * tall, "end", shortened(`${row}`, (left - 10) / 6.6))),
-    spaced(cols, wide, 7 * longest + 10).map(([at, col]) => text(left + (at + 0.5) * wide, bottom + 14, "middle", shortened(`${col}`, 10))),
+    spaced(rows, tall, 18).map(([at, row]) => text(left - 5, 8 + (at + 0.5) * tall, "end", shortened(`${row}`, (left - 6) / 7.8))),
+    spaced(cols, wide, 8 * longest + 8).map(([at, col]) => text(left + (at + 0.5) * wide, bottom + 14, "middle", shortened(`${col}`, 10))),
     text((left + width) / 2, bottom + 29, "middle", axes?.[0], { class: "label" }),
     text(0, 0, "middle", axes?.[1], { class: "label", transform: `translate(11 ${Math.max(bottom / 2, 14)}) rotate(-90)` }),
     Array.from({ length: SHADES }, (_, at) => svg("rect", { x: left + at * bar, y: bottom + 42, width: bar + 0.5, height: 9, fill: shade(ramp, at / (SHADES - 1)) })),

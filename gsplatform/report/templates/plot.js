@@ -62,6 +62,7 @@ function plot({ x, y, layers, rules = [], width = 570, height = 320 }) {
     ];
   }
 
+  // The largest layer goes underneath, where it hides no other.
   const drawing = svg("svg", { viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": `${y.label ?? "Each row"} against ${x.label}` },
     up.ticks.map(([value, text]) => [
       segment(left, up.at(value), width - 12, up.at(value), "#e8ecef"),
@@ -74,7 +75,7 @@ function plot({ x, y, layers, rules = [], width = 570, height = 320 }) {
       COLOURS.ink, { "stroke-dasharray": "3 3", opacity: 0.6 })),
     svg("text", { class: "label", x: (left + width) / 2, y: height - 5, "text-anchor": "middle" }, x.label),
     svg("text", { class: "label", transform: `translate(12 ${bottom / 2}) rotate(-90)`, "text-anchor": "middle" }, y.label),
-    layers.map(drawLayer), ring);
+    [...layers].sort((a, b) => b.rows.length - a.rows.length).map(drawLayer), ring);
 
   onHover(drawing, (px, py) => {
     let [nearest, least] = [null, 15 ** 2];

@@ -1,4 +1,5 @@
 const COLOURED_COHORTS = 7;
+const isSizeable = (cohort) => cohort.n_lines >= 10;
 
 /** The newest cohorts get a colour each, and the older ones share grey. */
 function cohortLayers(rows, layer) {
@@ -12,17 +13,20 @@ function cohortLayers(rows, layer) {
 }
 
 function trendCard(trait) {
-  const rows = rowsOf("cohort_traits", trait);
-  const format = formatFor(rowsOf("candidates", trait).map((row) => row.predicted));
+  const rows = rowsOf("cohort_traits", trait).filter(isSizeable);
+  const predictions = rowsOf("candidates", trait).map((row) => row.predicted).filter(Number.isFinite).sort((a, b) => a - b);
+  // The axis spans the middle half of the lines at least, so that a slight trend looks slight.
+  const include = [0.25, 0.75].map((part) => predictions[Math.floor(part * predictions.length)]);
+  const format = formatFor(predictions);
   const tip = (row) => `Cohort ${row.cohort}\n${whole(row.n_lines)} lines, mean ${format(row.predicted)}` + (row.spread === null ? "" : `\nGenetic standard deviation ${format(row.spread)}`);
-  return rows.length > 1 && card("half", `Genetic trend in ${trait.trait}`, "Each cohort's mean prediction under today's model. Means of untested cohorts are shrunk towards the training lines.", plot({
-    x: { label: "Cohort", levels: distinct(rows, "cohort") }, y: { label: withUnit(trait, "Mean prediction") },
+  return rows.length > 1 && card("half", `Genetic trend in ${trait.trait}`, "The mean prediction of each cohort of ten lines or more, under this cycle's model. Means of untested cohorts are shrunk towards the training lines.", plot({
+    x: { label: "Cohort", levels: distinct(rows, "cohort") }, y: { label: withUnit(trait, "Mean prediction"), include },
     layers: [{ rows, x: "cohort", y: "predicted", joined: true, size: 4, tip }],
   }));
 }
 
 function driftCard() {
-  const rows = rowsOf("cohorts");
+  const rows = rowsOf("cohorts").filter(isSizeable);
   const measures = [["fst", "distance from the training lines (Fst)"], ["fixed_share", "share of markers fixed"], ["gene_diversity", "gene diversity"]];
   const tip = (row) => [`Cohort ${row.cohort}`, ...measures.filter(([key]) => row[key] !== null).map(([key, name]) => `${name}: ${share(row[key])}`)].join("\n");
   return rows.length > 1 && card("half", "Drift and diversity", "Predictions weaken as candidates move away from the training lines, and gain slows as markers become fixed.", plot({
@@ -44,7 +48,7 @@ function kinshipCard() {
   const cells = rowsOf("kinship");
   const lines = distinct(cells, "row");
   return cells.length && card("half", "Kinship", `${lines.length} lines from across the cohorts, with relatives side by side. Orange blocks are families.`, heatMap({
-    cells, key: "kinship", rows: lines, cols: lines, centred: true, label: "genomic relationship", width: 570, height: 450, left: 100,
+    cells, key: "kinship", rows: lines, cols: lines, centred: true, label: "genomic relationship", width: 570, height: 450, left: 110,
     tip: (cell) => `${cell.row} and ${cell.col}\nRelationship ${share(cell.kinship)}`,
   }));
 }

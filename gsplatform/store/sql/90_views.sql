@@ -45,7 +45,8 @@ SELECT trait, line,
         rank() OVER (PARTITION BY trait ORDER BY CASE better WHEN 'lower' THEN gebv ELSE -gebv END)
     END AS rank_from_best,
     rank() OVER (PARTITION BY trait ORDER BY gebv DESC) AS rank_from_highest,
-    predicted, gebv, reliability, in_training, cohort, family, blue, coalesce(n_trials, 0) AS n_trials, cycle
+    predicted, gebv, reliability, reliability_in_family, in_training, cohort, family, blue,
+    coalesce(n_trials, 0) AS n_trials, cycle
 FROM predictions JOIN lines USING (line) LEFT JOIN traits USING (trait) LEFT JOIN blues USING (cycle, trait, line)
 WHERE cycle = (SELECT cycle FROM cycles ORDER BY cycle_number DESC LIMIT 1) AND active AND NOT is_check
 ORDER BY trait, rank_from_best, rank_from_highest, line;
