@@ -202,7 +202,15 @@ def test_every_section_is_drawn_and_a_large_scan_is_thinned(programme, show):
     assert (drawn[0]["strength"], drawn[0]["expected"]) == pytest.approx((9, np.log10(2 * drawn[0]["n_tested"])), 1e-5)
     page = show(path)
     charts = page.locator("article:has(svg) h3").all_inner_texts()
-    wanted = ["Accuracy over", "Predicted against", "Models compared", "Population", "Kinship", "Genetic trend", "Drift"]
+    wanted = [
+        "Accuracy over",
+        "Predicted against",
+        "Models compared",
+        "Population",
+        "Kinship",
+        "Genetic trend",
+        "Drift",
+    ]
     assert [start for start in [*wanted, "Manhattan", "QQ"] if not any(t.startswith(start) for t in charts)] == []
     assert all(f"{row.rival} ({row.lsd_group})" in page.text_content("#accuracy") for row in scores.itertuples())
     assert downloaded(page, "association")[0]["Marker"] == drawn[0]["marker"]
