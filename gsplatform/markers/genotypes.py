@@ -12,11 +12,24 @@ from gsplatform.errors import InputError, some_of
 
 MISSING = -127
 """A missing call among whole dosages. Among fractional ones it is NaN."""
+COMPILED_CELLS = 10_000_000
 
 
 def is_missing(calls: AnyArray) -> BoolArray:
     """Return where calls are missing."""
     return calls == MISSING if calls.dtype == np.int8 else np.isnan(calls)
+
+
+def for_compiled(calls: AnyArray) -> AnyArray:
+    """Return calls in the one layout that the kernels are compiled for."""
+    view = np.ascontiguousarray(calls).view()
+    view.flags.writeable = False
+    return view
+
+
+def worth_compiling(calls: AnyArray) -> bool:
+    """Tell whether these are whole dosages, and enough of them to repay loading a compiled kernel."""
+    return bool(calls.dtype == np.int8 and calls.size >= COMPILED_CELLS)
 
 
 def missing_value(calls: AnyArray) -> float:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from gsplatform.arrays import AnyArray, FloatArray, blocks
-from gsplatform.markers.genotypes import Genotypes, is_missing
+from gsplatform.markers.genotypes import Genotypes, for_compiled, is_missing, worth_compiling
 
 FIXED_VARIANCE = 1e-9
 
@@ -15,8 +15,13 @@ def call_statistics(genotypes: Genotypes, of: Literal["markers", "lines"]) -> pd
     """Return the call rate, heterozygosity, and mean and variance of dosage, for each marker or line."""
     calls, axis = genotypes.calls, 0 if of == "markers" else 1
     totals = np.zeros((4, calls.shape[1 - axis]))
-    for rows in blocks(*calls.shape):
-        totals[:, slice(None) if axis == 0 else rows] += _sums(calls[rows], axis, genotypes.ploidy)
+    if worth_compiling(calls):
+        from gsplatform.markers import sums
+
+        totals += (sums.by_line if axis else sums.by_marker)(for_compiled(calls), genotypes.ploidy)
+    else:
+        for rows in blocks(*calls.shape):
+            totals[:, slice(None) if axis == 0 else rows] += _sums(calls[rows], axis, genotypes.ploidy)
     called, heterozygous, total, squares = totals
     counted = np.maximum(called, 1)
     mean = total / counted

@@ -17,6 +17,8 @@ KernelRows = Callable[[slice], Sequence[FloatArray]]
 """Returns some rows of each kernel."""
 MOST_ITERATIONS = 60
 LONGEST_STEP = 2.0
+LARGEST_INVERSE, PROBES, PROBED_SLACK = 2000, 64, 0.2
+"""Probes add one part in their number to the sampling variance of the estimates, so serve only a loose tolerance."""
 
 
 @dataclass(frozen=True)
@@ -86,6 +88,7 @@ def fit_components(
     ratios: FloatArray = np.full(count, 1 / count)
     step: FloatArray = np.zeros(count)
     best, gain = -np.inf, np.inf
+    probes = PROBES if len(problem.response) > LARGEST_INVERSE and tolerance > 1 / PROBES / 2 else 0
     iteration = 0
     while True:
         iteration += 1
@@ -93,12 +96,12 @@ def fit_components(
         if gain < tolerance or iteration == MOST_ITERATIONS:
             return ComponentFit(ratios * units, point.squares / freedom, point.log_likelihood, point.factor)
         density, pull, firmness = prior.at(ratios)
-        if point.log_likelihood + density < best:
+        if point.log_likelihood + density < best - (PROBED_SLACK if probes else 0):
             step, gain = step / 2, gain / 2
             ratios = ratios * np.exp(-step)
         else:
             best = point.log_likelihood + density
-            score, information = point.derivatives(rows_of, ratios * units)
+            score, information = point.derivatives(rows_of, ratios * units, probes)
             # In logs, a variance that is heading for zero has a curvature that average information leaves out.
             curvature = information + firmness + np.diag(np.maximum(-score - pull, 0) + 1e-10)
             # With no noise to speak of, the ratios would grow without end.
@@ -125,22 +128,38 @@ class _Point:
         roots = np.log(factor.diagonal()).sum() + np.log(root.diagonal()).sum()
         self.log_likelihood = -float(roots + freedom * np.log(self.squares) / 2)
 
-    def derivatives(self, rows_of: KernelRows, ratios: FloatArray) -> tuple[FloatArray, FloatArray]:
-        """Return the score and average information in the logs of the ratios. This uses up the factor."""
-        size = len(self.weights)
-        projection = linalg.lapack.dpotri(self.factor, lower=True, overwrite_c=True)[0].T
-        for rows in blocks(size, size):
-            projection[rows, : rows.start] = projection[: rows.start, rows].T
-            projection[rows, rows] += np.triu(projection[rows, rows], 1).T
-        for rows in blocks(size, size) if self.absorbed.size else ():
-            projection[rows] -= self.absorbed[rows] @ self.absorbed.T
-        self.whitening.sandwich(projection, transposed=True)
-        weights = self.whitening.apply_transposed(self.weights)
-        traces, fitted = np.zeros(len(ratios)), np.zeros((len(ratios), size))
+    def derivatives(self, rows_of: KernelRows, ratios: FloatArray, probes: int) -> tuple[FloatArray, FloatArray]:
+        """Return the score and average information in the logs of the ratios.
+
+        Traces come from random `probes` or, with none, from the inverse, which uses up the factor.
+        """
+        size, whitening = len(self.weights), self.whitening
+        drawn = np.random.default_rng(0).choice([-1.0, 1.0], (size, probes)) / np.sqrt(max(probes, 1))
+        drawn = linalg.solve_triangular(self.factor, drawn, lower=True, trans="T", check_finite=False)
+        vectors = whitening.apply_transposed(np.column_stack([self.weights, self.absorbed, drawn]))
+        signs = np.repeat([0.0, -1.0, 1.0], [1, self.absorbed.shape[1], probes])
+        inverse = None if probes else self._inverse()
+        traces, fitted = np.zeros(len(ratios)), np.zeros((size, len(ratios)))
         for rows in blocks(size, size):
             for at, kernel in enumerate(rows_of(rows)):
-                traces[at] += ratios[at] * np.vdot(kernel, projection[rows])
-                fitted[at, rows] = ratios[at] * (kernel @ weights)
-        shares = fitted @ weights / self.squares
-        information = fitted @ projection @ fitted.T / self.squares - np.outer(shares, shares)
-        return (self.freedom * shares - traces) / 2, self.freedom * information / 2
+                products = kernel @ vectors
+                traces[at] += (products * vectors[rows]).sum(axis=0) @ signs
+                traces[at] += 0 if inverse is None else np.vdot(kernel, inverse[rows])
+                fitted[rows, at] = ratios[at] * products[:, 0]
+        if inverse is None:
+            half = linalg.solve_triangular(self.factor, whitening.apply(fitted), lower=True, check_finite=False)
+            forms = half.T @ half
+        else:
+            forms = fitted.T @ inverse @ fitted
+        shares, of_fixed = vectors[:, 0] @ fitted / self.squares, vectors[:, signs < 0].T @ fitted
+        information = (forms - of_fixed.T @ of_fixed) / self.squares - np.outer(shares, shares)
+        return (self.freedom * shares - ratios * traces) / 2, self.freedom * information / 2
+
+    def _inverse(self) -> FloatArray:
+        """Return H' V^-1 H, in the factor's memory."""
+        inverse = linalg.lapack.dpotri(self.factor, lower=True, overwrite_c=True)[0].T
+        for rows in blocks(*inverse.shape):
+            inverse[rows, : rows.start] = inverse[: rows.start, rows].T
+            inverse[rows, rows] += np.triu(inverse[rows, rows], 1).T
+        self.whitening.sandwich(inverse, transposed=True)
+        return inverse

@@ -13,7 +13,7 @@ from gsplatform.markers.relationship import Relationship
 from gsplatform.mixed.ridge import fit_ridge, ridge_factor
 from gsplatform.mixed.whitening import Whitening
 from gsplatform.models.protocol import Model
-from gsplatform.models.span import LineSpan, reliabilities, squared_lengths, unspanned_directions
+from gsplatform.models.span import TrainingSpan, reliabilities, squared_lengths, unspanned_directions
 from gsplatform.models.training import Options, Training
 
 
@@ -23,8 +23,12 @@ class _LineSpace:
     in_lines = True
 
     def __init__(self, relationship: Relationship, whitening: Whitening) -> None:
-        self.relationship, self.whitening = relationship, whitening
-        self.gram = whitening.apply(whitening.apply(relationship.within).T)
+        self.relationship, self.whitening, self.span = relationship, whitening, TrainingSpan(relationship)
+
+    def gram(self) -> FloatArray:
+        gram = self.relationship.within.copy()
+        self.whitening.sandwich(gram)
+        return gram
 
     def right_side(self, response: FloatArray) -> FloatArray:
         return response
@@ -32,16 +36,13 @@ class _LineSpace:
     def effects(self, solution: FloatArray) -> FloatArray:
         return self.relationship.spread(self.whitening.apply_transposed(solution)) / self.relationship.recipe.scale
 
-    @cached_property
-    def _span(self) -> LineSpan:
-        return LineSpan.of(self.relationship.within)
-
     def shares(
         self, calls: AnyArray, own: FloatArray, factor: FloatArray, ratio: float
     ) -> tuple[FloatArray, FloatArray]:
         """Return the parts of each line's `own` kinship that the data explain, and that they could."""
         kinship = self.relationship.across(calls)
-        return ratio * squared_lengths(factor, self.whitening.apply(kinship)), self._span.spanned(kinship)
+        explained = ratio * squared_lengths(factor, self.whitening.apply(kinship), roughly=True)
+        return explained, self.span.spanned(calls, kinship, own)
 
 
 class _MarkerSpace:
@@ -51,9 +52,12 @@ class _MarkerSpace:
 
     def __init__(self, relationship: Relationship, whitening: Whitening) -> None:
         self.relationship, self.whitening = relationship, whitening
+
+    def gram(self) -> FloatArray:
+        relationship, whitening = self.relationship, self.whitening
         weights, directions = whitening.weights, whitening.directions
         absorbed = relationship.spread(directions * weights[:, None] * np.sqrt(1 - np.square(whitening.kept)))
-        self.gram = (self._products(weights) - absorbed @ absorbed.T) / relationship.recipe.scale
+        return (self._products(weights) - absorbed @ absorbed.T) / relationship.recipe.scale
 
     def _products(self, weights: FloatArray) -> FloatArray:
         calls = self.relationship.calls
@@ -97,17 +101,20 @@ class Gblup(Model):
 
     effects: FloatArray
     whitening: Whitening
+    factor: FloatArray | None = None
+    """That of the equations, where the fit left it. It is not stored."""
 
     @classmethod
     def fit(cls, training: Training, options: Options) -> Self:
         lines, relationship, problem = training.lines, training.relationship, training.problem
         space = _space(relationship, problem.whitening)
-        fit = fit_ridge(problem, space.gram, space.right_side(problem.response), in_lines=space.in_lines)
+        gram = space.gram()
+        fit = fit_ridge(problem, gram, space.right_side(problem.response), in_lines=space.in_lines)
         effects = space.effects(fit.solution)
         mean = problem.level(relationship.recipe.combine(relationship.calls, effects))
-        signal = fit.ratio * float(np.trace(space.gram)) / (len(lines) - 1)
+        signal = fit.ratio * float(np.trace(gram)) / (len(lines) - 1)
         variances = fit.genetic_variance, fit.residual_variance
-        return cls(lines, relationship, mean, *variances, signal / (1 + signal), effects, problem.whitening)
+        return cls(lines, relationship, mean, *variances, signal / (1 + signal), effects, problem.whitening, fit.factor)
 
     def arrays(self) -> dict[str, AnyArray]:
         summary = [self.mean, self.genetic_variance, self.residual_variance, self.heritability]
@@ -131,7 +138,7 @@ class Gblup(Model):
     def _equations(self) -> tuple[_LineSpace | _MarkerSpace, FloatArray, float]:
         space = _space(self.relationship, self.whitening)
         ratio = self.genetic_variance / self.residual_variance if self.genetic_variance else 0.0
-        return space, ridge_factor(space.gram, ratio), ratio
+        return space, ridge_factor(space.gram(), ratio) if self.factor is None else self.factor, ratio
 
     def _uncertainty(self, calls: AnyArray) -> dict[str, AnyArray]:
         space, factor, ratio = self._equations

@@ -17,7 +17,7 @@ from gsplatform.models.genes import GeneOptions, Genes, whitened_calls
 from gsplatform.models.mixture import Mixture
 from gsplatform.models.protocol import CROSS_KINSHIP_CELLS, Model, family_deviations
 from gsplatform.models.similarity import Kernel, Pairs
-from gsplatform.models.span import LineSpan, half_solved
+from gsplatform.models.span import TrainingSpan, half_solved
 from gsplatform.models.training import Training
 
 TINY = np.finfo(float).tiny
@@ -145,7 +145,7 @@ class KernelModel(Model):
         additive, mixture = self.recipe.combine(calls, self.effects), self.mixture
         if all(kernel.kind == "additive" for kernel in mixture.kernels):
             return {"gebv": additive, "gebv_additive": additive}
-        covariance = mixture.covariance(Pairs.between(mixture.lines, mixture.lines.others(calls)), self.ratios)
+        covariance = mixture.covariance(mixture.with_others(mixture.lines.others(calls)), self.ratios)
         of_genes = self.recipe.centre(calls, self.genes.markers) @ self.genes.effects
         return {"gebv": self.solution @ covariance - self.offset + of_genes, "gebv_additive": additive}
 
@@ -157,31 +157,35 @@ class KernelModel(Model):
         return factor, half_solved(factor, dosages)
 
     @cached_property
-    def _span(self) -> LineSpan:
-        return LineSpan.of(self.relationship.within)
+    def _span(self) -> TrainingSpan:
+        return TrainingSpan(self.relationship)
 
     @cached_property
     def _unmarked(self) -> float:
         """The genetic variance that markers miss, as a share of what they capture."""
         return 0.0
 
-    def _errors(self, covariance: FloatArray, own: FloatArray, dosages: FloatArray) -> dict[str, AnyArray]:
+    def _errors(
+        self, covariance: FloatArray, own: FloatArray, dosages: FloatArray, calls: AnyArray
+    ) -> dict[str, AnyArray]:
         """Return reliability and PEV of contrasts, given their kernels and their genes' dosages."""
         factor, of_training = self._equations
-        solved = half_solved(factor, self.whitening.apply(covariance))
+        solved = half_solved(factor, self.whitening.apply(covariance), roughly=True)
         unpredicted = dosages - solved @ of_training.T
         pev = self.residual_variance * np.maximum(own - np.einsum("ij,ij->i", solved, solved), 0)
         pev += np.einsum("ij,ij->i", unpredicted @ self.genes.errors, unpredicted)
         of_genes = np.square(dosages @ self.genes.effects) + np.einsum("ij,ij->i", dosages @ self.genes.errors, dosages)
         total = self.residual_variance * own + of_genes
         missed = self._unmarked * self.residual_variance * np.maximum(own, 0)
-        pev, total = pev + missed, total + missed
+        # A tested line's own records tell of what markers miss, as they do of the rest.
+        untold = np.where(self.relationship.places(calls) < 0, 1, pev / np.maximum(total, TINY))
+        pev, total = pev + missed * untold, total + missed
         known = np.divide(total - pev, total, out=np.zeros_like(pev), where=total > 1e-9 * self.genetic_variance)
         return {"reliability": np.clip(known, 0, 1), "pev": pev}
 
     def _uncertainty(self, calls: AnyArray) -> dict[str, AnyArray]:
         mixture, lines = self.mixture, self.mixture.lines.others(calls)
-        pairs = Pairs.between(mixture.lines, lines)
+        pairs = mixture.with_others(lines)
         covariance, own = (
             mixture.covariance(pairs, self.ratios),
             mixture.covariance(Pairs.with_self(lines), self.ratios),
@@ -191,12 +195,12 @@ class KernelModel(Model):
         own += means.mean() - 2 * covariance.mean(axis=0)
         covariance -= means[:, None]
         seen = lines.seen_and_unseen[0]
-        bound = np.clip(self._span.spanned(pairs.kinship), 0, seen) / np.maximum(seen, TINY)
-        return self._errors(covariance, own, self.recipe.centre(calls, self.genes.markers)) | {"u_bound": bound}
+        bound = np.clip(self._span.spanned(calls, pairs.kinship, seen), 0, seen) / np.maximum(seen, TINY)
+        return self._errors(covariance, own, self.recipe.centre(calls, self.genes.markers), calls) | {"u_bound": bound}
 
     def _reliability_in_family(self, calls: AnyArray, families: Sequence[slice]) -> FloatArray:
         mixture, lines = self.mixture, self.mixture.lines.others(calls)
-        covariance = mixture.covariance(Pairs.between(mixture.lines, lines), self.ratios)
+        covariance = mixture.covariance(mixture.with_others(lines), self.ratios)
         own = mixture.covariance(Pairs.with_self(lines), self.ratios)
         for rows in families:
             sibs = mixture.lines.others(calls[rows])
@@ -204,4 +208,4 @@ class KernelModel(Model):
             np.fill_diagonal(among, own[rows])
             own[rows] += among.mean() - 2 * among.mean(axis=0)
         dosages = family_deviations(self.recipe.centre(calls, self.genes.markers), families)
-        return self._errors(family_deviations(covariance.T, families).T, own, dosages)["reliability"]
+        return self._errors(family_deviations(covariance.T, families).T, own, dosages, calls)["reliability"]

@@ -58,6 +58,10 @@ class Mixture:
         """Training lines by training lines."""
         return Pairs.between(self.lines, self.lines, self.relationship.within)
 
+    def with_others(self, lines: Lines) -> Pairs:
+        """Return training lines by other lines."""
+        return Pairs.between(self.lines, lines, self.relationship.across(lines.calls))
+
     def row_blocks(self) -> list[slice]:
         """Cut the training lines into blocks."""
         return list(blocks(len(self.lines.calls), len(self.lines.calls)))

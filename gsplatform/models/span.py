@@ -4,15 +4,18 @@ U is the share of a centred genotype that lies in the span of the centred traini
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 from scipy import linalg
 
-from gsplatform.arrays import FloatArray, IntArray
+from gsplatform.arrays import AnyArray, FloatArray, IntArray
+from gsplatform.markers.relationship import Relationship
 
 NEGLIGIBLE_LINE = 1e-6
 NEGLIGIBLE_DIRECTION = 1e-12
+ROUGH_WORK, ROUGH_DIAGONAL = 1e10, 10.0
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,26 @@ class LineSpan:
         return squared_lengths(self.factor, with_training[self.independent])
 
 
+@dataclass(frozen=True, eq=False)
+class TrainingSpan:
+    """Spares the work for lines that are training lines themselves, which are spanned whole."""
+
+    relationship: Relationship
+
+    @cached_property
+    def _span(self) -> LineSpan:
+        return LineSpan.of(self.relationship.within)
+
+    def spanned(self, calls: AnyArray, with_training: FloatArray, own: FloatArray) -> FloatArray:
+        """Return the part of each line's `own` kinship that the training lines span."""
+        spanned, new = own.copy(), np.flatnonzero(self.relationship.places(calls) < 0)
+        if len(new):
+            spanned[new] = self._span.spanned(
+                with_training if len(new) == len(own) else with_training.take(new, axis=1)
+            )
+        return spanned
+
+
 def unspanned_directions(marker_products: FloatArray) -> FloatArray:
     """Return an orthonormal basis of the marker space that no training line reaches."""
     limit = NEGLIGIBLE_DIRECTION * np.trace(marker_products)
@@ -43,17 +66,22 @@ def unspanned_directions(marker_products: FloatArray) -> FloatArray:
     return vectors[:, values <= limit]
 
 
-def half_solved(factor: FloatArray, columns: FloatArray) -> FloatArray:
-    """Return L^-1 x as a row for each column x, given the lower factor L."""
+def half_solved(factor: FloatArray, columns: FloatArray, *, roughly: bool = False) -> FloatArray:
+    """Return L^-1 x as a row for each column x, given the lower factor L.
+
+    `roughly` allows single precision, where the job is large and L L' is the identity plus something moderate.
+    """
     if not columns.size:
         return np.zeros(columns.shape[::-1])
+    if roughly and columns.size * len(factor) >= ROUGH_WORK and factor.diagonal().max() < ROUGH_DIAGONAL:
+        return linalg.blas.strsm(1.0, factor, columns.T, side=1, lower=1, trans_a=1).astype(float)
     # Solved from the right, so that the row-major columns need no copy.
     return linalg.blas.dtrsm(1.0, factor, columns.T, side=1, lower=1, trans_a=1)
 
 
-def squared_lengths(factor: FloatArray, columns: FloatArray) -> FloatArray:
+def squared_lengths(factor: FloatArray, columns: FloatArray, *, roughly: bool = False) -> FloatArray:
     """Return x'(L L')^-1 x for each column x, given the lower factor L."""
-    solved = half_solved(factor, columns)
+    solved = half_solved(factor, columns, roughly=roughly)
     return np.einsum("ij,ij->i", solved, solved)
 
 

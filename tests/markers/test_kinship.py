@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 import gsplatform as gs
 from gsplatform.markers import relationship
+from gsplatform.markers.quality import call_statistics
 from gsplatform.markers.recipe import MarkerRecipe
 from support import random_genotypes
 
@@ -32,22 +33,48 @@ def test_fractional_dosages_are_kept():
 
 
 @pytest.mark.parametrize(
-    ("lines", "markers", "missing"), [(5, 1, 0), (70, 64, 0), (97, 131, 0.003), (33, 40_000, 0.01)]
+    ("lines", "markers", "ploidy", "missing"),
+    [(5, 1, 2, 0), (70, 64, 1, 0), (197, 131, 4, 0), (300, 700, 3, 0.05), (33, 40_000, 2, 0), (33, 4000, 2, 0.01)],
 )
-def test_counting_bits_gives_the_same_products(monkeypatch, lines, markers, missing):
-    from gsplatform.markers import bits
-
-    counted, original = [], bits.centred_products
-    monkeypatch.setattr(bits, "centred_products", lambda *given: counted.append(1) or original(*given))
-    monkeypatch.setattr(relationship, "BIT_COUNTING_WORK", 0)
-    genotypes = random_genotypes(2, lines, markers, missing=missing)
-    training = genotypes.take(slice(lines - 2))
+def test_table_look_up_gives_the_same_products(monkeypatch, lines, markers, ploidy, missing):
+    monkeypatch.setattr(relationship, "LOOK_UP_WORK", 0)
+    genotypes = random_genotypes(2, lines, markers, ploidy=ploidy, missing=missing)
+    training, expected = genotypes.take(slice(lines - 2)), centred(genotypes, slice(lines - 2))
     kinship = relationship.Relationship(MarkerRecipe.learn(training), training.calls)
-    expected = centred(genotypes, slice(lines - 2))
+    monkeypatch.delattr(MarkerRecipe, "centre")
+    # Before `within` is known, all are multiplied. Afterwards only the last two are.
+    for found in (kinship.across(genotypes.calls), kinship.within, kinship.across(genotypes.calls)):
+        np.testing.assert_allclose(found, expected[:-2] @ expected[: found.shape[1]].T, atol=1e-6 if missing else 1e-10)
 
-    assert kinship.within == pytest.approx(expected[:-2] @ expected[:-2].T, abs=1e-10)
-    assert kinship.across(genotypes.calls) == pytest.approx(expected[:-2] @ expected.T, abs=1e-10)
-    assert len(counted) == 2
+
+def test_the_largest_products_do_not_overflow():
+    from gsplatform.markers.products import centred_products
+
+    for ploidy in (1, 2, 3, 4):
+        calls = np.array([[ploidy], [0]], np.int8).repeat(50_000, axis=1)
+        assert centred_products(calls, calls, np.zeros(50_000)).tolist() == [[50_000 * ploidy**2, 0], [0, 0]]
+
+
+def test_compiled_sums_are_those_of_numpy(monkeypatch):
+    genotypes = random_genotypes(4, 9, 4500, ploidy=4, missing=0.1)
+    recipe, rng = MarkerRecipe.learn(genotypes), np.random.default_rng(4)
+    effects, weights = rng.normal(size=4500), rng.normal(size=9)
+
+    def sums():
+        kinship = relationship.Relationship(recipe, genotypes.calls)
+        statistics = [call_statistics(genotypes, of) for of in ("markers", "lines")]
+        return [
+            *statistics,
+            recipe.combine(kinship.calls, effects),
+            *recipe.self_kinship(kinship.calls),
+            kinship.spread(weights),
+        ]
+
+    expected = sums()
+    monkeypatch.setattr("gsplatform.markers.genotypes.COMPILED_CELLS", 0)
+    monkeypatch.delattr(MarkerRecipe, "centre")
+    for found, plain in zip(sums(), expected, strict=True):
+        np.testing.assert_allclose(found, plain, atol=1e-9)
 
 
 def test_single_precision_blocks_are_close(monkeypatch):

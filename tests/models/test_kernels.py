@@ -253,3 +253,14 @@ def test_a_regressor_is_a_model(data):
     pd.testing.assert_frame_equal(first, second)
     with pytest.raises(gs.InputError, match="neither"):
         gs.fit(genotypes, values, model=LogisticRegression())
+
+
+def test_probes_in_place_of_the_inverse_hardly_move_predictions(monkeypatch):
+    genotypes = simulate(Scheme(cycles=1, lines_per_cycle=300, candidates=0, markers=200), seed=1).genotypes
+    values, options = random_values(1, genotypes), {"major_genes": [genotypes.markers[3]]}
+    exact = gs.fit(genotypes, values, **options).predict(genotypes)
+    monkeypatch.setattr(components, "LARGEST_INVERSE", 0)
+    monkeypatch.delattr(components._Point, "_inverse")
+    probed = gs.fit(genotypes, values, **options).predict(genotypes)
+    assert probed["gebv"].corr(exact["gebv"]) > 0.9999
+    np.testing.assert_allclose(probed["reliability"], exact["reliability"], atol=0.01)
