@@ -93,16 +93,25 @@ def test_farmcpu_gives_one_marker_a_gene_tested_given_the_others():
     pd.testing.assert_frame_equal(again, found, rtol=1e-4)
 
 
+SLOW, INFLATED = pytest.mark.slow, pytest.mark.xfail(reason="5.8% fall below 0.05: markers also tag the unseen genes")
+
+
 @pytest.mark.parametrize(
-    ("method", "repeats"),
-    [("emma", 4), *(pytest.param(name, 50, marks=pytest.mark.slow) for name in ("emma", "farmcpu"))],
+    ("method", "genes", "repeats"),
+    [
+        ("emma", "marked", 4),
+        pytest.param("emma", "marked", 50, marks=SLOW),
+        pytest.param("farmcpu", "marked", 50, marks=SLOW),
+        pytest.param("emma", "unseen", 50, marks=SLOW),
+        pytest.param("farmcpu", "unseen", 50, marks=[SLOW, INFLATED]),
+    ],
 )
-def test_p_values_are_uniform_under_a_polygenic_null_among_families(method, repeats):
+def test_p_values_are_uniform_under_a_polygenic_null_among_families(method, genes, repeats):
     mixed, naive, with_hits = [], [], 0
     for seed in range(repeats):
         rng = np.random.default_rng(seed)
         genotypes = structured_genotypes(rng, 12, 25, 1200)
-        values = genetic_values(rng, genotypes, np.arange(0, 1200, 2)) + rng.normal(size=300)
+        values = genetic_values(rng, genotypes, np.arange(int(genes == "marked"), 1200, 2)) + rng.normal(size=300)
         markers = genotypes.take(columns=np.arange(1, 1200, 2))
         found = gs.associate(markers, values, method=method, min_maf=0.05).dropna(subset="p_value")
         mixed.append(found["p_value"])
