@@ -34,7 +34,7 @@ class FactorVariances:
 def factor_cells(margins: Sequence[Margin], lines: int, factors: int) -> float:
     """Return about how many numbers a fit holds in memory at once."""
     sizes = np.array([len(each.rows) for each in margins], float)
-    return (3 * factors**2 + 5) * lines**2 + 4 * sizes @ sizes + 3 * sizes.max() ** 2
+    return (4 * factors**2 + 8) * lines**2 + 4 * sizes @ sizes + 3 * sizes.max() ** 2
 
 
 def _inverse(matrix: FloatArray) -> tuple[FloatArray, float]:

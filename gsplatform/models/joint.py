@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -94,5 +94,10 @@ def _joined(training: Training, names: list[str], sets: list[TrainingSet]) -> Jo
     for each in sets:
         lines = lines.union(each.lines)
     if not lines.equals(training.lines):
-        relationship = Relationship(relationship.recipe, relationship.recipe.aligned(training.genotypes.select(lines)))
+        recipe, genotypes = relationship.recipe, training.genotypes.select(lines)
+        if recipe.imputer:
+            # A stored model imputes from all of its training lines.
+            donors = replace(recipe, imputer=None).aligned(genotypes)
+            recipe = replace(recipe, imputer=replace(recipe.imputer, donors=donors))
+        relationship = Relationship(recipe, recipe.aligned(genotypes))
     return Joint(lines, relationship, names, [Margin(lines.get_indexer(each.lines), each.problem) for each in sets])

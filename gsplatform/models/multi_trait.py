@@ -59,7 +59,7 @@ class MultiTrait(Model):
         solution = top.solution
         genetic, residual = solution.covariances
         effects = relationship.spread(solution.line_weights @ genetic[0]) / relationship.recipe.scale
-        mean = training.problem.level(relationship.recipe.combine(training.relationship.calls, effects))
+        mean = training.problem.level(relationship.recipe.combine(relationship.calls, effects)[margins[0].rows])
         signals = genetic.diagonal() * [each.reach(relationship.within) for each in margins]
         arrays = {
             "summary": np.array([mean, converged]),

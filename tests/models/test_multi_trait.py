@@ -180,6 +180,17 @@ def test_the_memory_foreseen_is_about_what_a_fit_takes(missing):
     assert 0.7 < peak / (8 * trait_cells(model.margins, len(model.training_lines))) < 1.15
 
 
+@pytest.mark.whole
+@pytest.mark.parametrize("name", MODELS)
+def test_missing_calls_are_imputed_from_the_lines_that_a_stored_model_has(name):
+    genotypes, records = three_traits(10)
+    genotypes = gs.Genotypes.from_frame(with_gaps(10, genotypes.to_frame(), 0.1))
+    records.iloc[40:, 0] = np.nan
+    model = fit(genotypes, records, name, imputation="ld-knni")
+    assert np.array_equal(model.recipe.imputer.donors, genotypes.select(model.training_lines).calls)
+    assert model.predict(genotypes)["predicted"][:40].mean() == pytest.approx(records["a"].mean())
+
+
 def test_bad_input_is_explained():
     genotypes, records = three_traits(9)
     with pytest.raises(InputError, match="values differ"):
