@@ -52,10 +52,11 @@ def kinship_of(model, genotypes):
 class Stacked:
     """All records in one vector, with a mean for each trait and every covariance written out."""
 
-    def __init__(self, records, kinship, genetic, residual):
+    def __init__(self, records, kinship, genetic, residual, unmarked=None):
         values = records.to_numpy().T.ravel()
-        self.seen, self.kinship, self.genetic = ~np.isnan(values), kinship, genetic
-        covariance = np.kron(genetic, kinship) + np.kron(residual, np.eye(len(kinship)))
+        self.seen, self.lines = ~np.isnan(values), np.eye(len(kinship))
+        self.genetic = np.kron(genetic, kinship) + (0 if unmarked is None else np.kron(unmarked, self.lines))
+        covariance = self.genetic + np.kron(residual, self.lines)
         self.covariance, self.values = covariance[np.ix_(self.seen, self.seen)], values[self.seen]
         self.means = np.kron(np.eye(len(genetic)), np.ones((len(kinship), 1)))[self.seen]
 
@@ -66,9 +67,10 @@ class Stacked:
 
     def predict(self, weights):
         """Return the BLUP of a weighted sum of the traits, its error variance and its reliability."""
-        shared = np.kron(weights @ self.genetic, self.kinship)[:, self.seen]
+        summing = np.kron(weights, self.lines)
+        shared = summing @ self.genetic[:, self.seen]
         weighted = shared @ dense_projection(self.covariance, self.means)
-        total, explained = weights @ self.genetic @ weights * self.kinship.diagonal(), (weighted * shared).sum(axis=1)
+        total, explained = np.diag(summing @ self.genetic @ summing.T), (weighted * shared).sum(axis=1)
         return weighted @ self.values, total - explained, explained / total
 
 

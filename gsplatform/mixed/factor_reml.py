@@ -78,13 +78,15 @@ def fit_factors(margins: Sequence[Margin], kinship: FloatArray, factors: int) ->
 
     def evaluate(position: FloatArray) -> FactorPoint:
         shares = np.exp(position[count * factors :])
-        # The priors are on whole genetic values. Else they could be met by moving variance to the unmarked part.
+        # The prior is on whole loadings. Else it could be met by moving variance to the unmarked part.
         marked = 1 / (1 + shares[-1])
         units = genetic * np.sqrt(marked)
         loadings = position[: count * factors].reshape(count, -1) * units[:, None]
-        variances = FactorVariances(loadings, shares[:count] * units**2, shares[count:-1] * noise**2, shares[-1] * own)
+        variances = FactorVariances(
+            loadings, shares[:count] * genetic**2, shares[count:-1] * noise**2, shares[-1] * own
+        )
         chain = np.diag(np.concatenate([np.repeat(units, factors), np.ones(2 * count + 1)]))
-        chain[: count * (factors + 1), -1] = (marked - 1) * np.concatenate([loadings.ravel() / 2, np.ones(count)])
+        chain[: count * factors, -1] = (marked - 1) * loadings.ravel() / 2
         return FactorPoint(FactorSolution(margins, kinship, variances), position - centre, precision, chain)
 
     start = centre.copy()

@@ -1,8 +1,8 @@
 """The equations of lines in many environments, whose genetic covariance is G = L L' + diag(specific).
 
-A line's values have covariance G times (K + unmarked I), and errors are independent between environments. Given the
-few common factors, each environment is a problem of its own: the cost is cubic in lines times factors, and only linear
-in the number of environments.
+The common factors have covariance K + unmarked I among lines, and each environment's own effects K alone, since what
+markers miss of those cannot be told from error. Given the few factors, each environment is a problem of its own: the
+cost is cubic in lines times factors, and only linear in the number of environments.
 """
 
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ from functools import cached_property
 import numpy as np
 from scipy import linalg
 
-from gsplatform.arrays import FloatArray
+from gsplatform.arrays import FloatArray, IntArray
 from gsplatform.mixed.margins import Margin
 
 
@@ -23,12 +23,17 @@ class FactorVariances:
     specific: FloatArray
     noise: FloatArray
     unmarked: float
-    """What a line's kinship with itself gains from genes that the markers miss."""
+    """What a line's kinship with itself gains, in the common factors, from genes that the markers miss."""
+
+    @property
+    def common(self) -> FloatArray:
+        """The part of G that is due to the factors."""
+        return self.loadings @ self.loadings.T
 
     @property
     def genetic(self) -> FloatArray:
         """G, environments by environments."""
-        return self.loadings @ self.loadings.T + np.diag(self.specific)
+        return self.common + np.diag(self.specific)
 
 
 def factor_cells(margins: Sequence[Margin], lines: int, factors: int) -> float:
@@ -69,10 +74,9 @@ class FactorSolution:
     def __init__(self, margins: Sequence[Margin], kinship: FloatArray, variances: FactorVariances) -> None:
         self.margins, self.variances, self.kinship = margins, variances, kinship
         lines, factors = len(kinship), variances.loadings.shape[1]
-        whole = _plus_diagonal(kinship, variances.unmarked)
         own = zip(margins, variances.specific, variances.noise, strict=True)
-        self._parts = [_Environment(margin, whole, specific, noise) for margin, specific, noise in own]
-        self._prior, prior_determinant = _inverse(whole)
+        self._parts = [_Environment(margin, kinship, specific, noise) for margin, specific, noise in own]
+        self._prior, prior_determinant = _inverse(_plus_diagonal(kinship, variances.unmarked))
         equations = np.zeros((factors, lines, factors, lines))
         for first, second in np.ndindex(factors, factors):
             if first <= second:
@@ -120,13 +124,14 @@ class FactorSolution:
     def _variates(self) -> list[FloatArray]:
         """Return the derivatives of V times V^-1 y, environment by environment."""
         variances, weights, count = self.variances, self.line_weights, len(self.margins)
-        values = self.kinship @ weights + variances.unmarked * weights
-        unmarked, variates = variances.unmarked * weights @ variances.genetic, []
+        marked = self.kinship @ weights
+        values = marked + variances.unmarked * weights
+        unmarked, variates = variances.unmarked * weights @ variances.common, []
         for number, part in enumerate(self._parts):
             seen = part.whitening.apply(values[part.rows])
             loadings, own = seen[:, :, None] * variances.loadings[number], np.zeros((len(seen), 2, count))
             loadings[:, number] += seen @ variances.loadings
-            own[:, 0, number] = variances.specific[number] * seen[:, number]
+            own[:, 0, number] = variances.specific[number] * part.whitening.apply(marked[part.rows, number, None])[:, 0]
             own[:, 1, number] = variances.noise[number] * self._solved[number]
             last = part.whitening.apply(unmarked[part.rows, number, None])
             variates.append(np.hstack([loadings.reshape(len(seen), -1), own.reshape(len(seen), -1), last]))
@@ -150,20 +155,19 @@ class FactorSolution:
             noise[number] = variances.noise[number] * (np.trace(part.inverse) - np.vdot(common, mixed @ mixed.T))
             # The two variances scale D together, so the second trace follows from the first.
             specific[number] = len(common) - np.vdot(common, part.precision) - noise[number]
-            own = np.trace(part.precision) - np.vdot(common, part.precision @ part.precision.T)
-            unmarked += variances.specific[number] * own
         return np.concatenate([loadings.ravel(), specific, noise, [variances.unmarked * unmarked]])
 
-    def explained(self, kinship: FloatArray, averages: FloatArray) -> FloatArray:
+    def explained(self, kinship: FloatArray, places: IntArray, averages: FloatArray) -> FloatArray:
         """Return the variance of predictions: weighted `averages` of environments (rows) by candidates (columns).
 
-        `kinship` is lines by candidates, with the unmarked part added where a candidate is one of the lines.
+        `kinship` is lines by candidates, and `places` gives each candidate's own row in it, or else -1.
         """
         variances, lines = self.variances, len(self.kinship)
         factors = variances.loadings.shape[1]
         errors = self._errors.reshape(factors, lines, factors, lines)
-        regression = self._prior @ kinship
-        spanned = _column_products(regression, kinship)
+        whole = kinship + variances.unmarked * (np.arange(lines)[:, None] == places)
+        regression = self._prior @ whole
+        spanned = _column_products(regression, whole)
         carried = np.array([[errors[one, :, two] @ regression for two in range(factors)] for one in range(factors)])
         shared = np.einsum("abic,ic->abc", carried, regression)
         explained = np.zeros((len(averages), kinship.shape[1]))

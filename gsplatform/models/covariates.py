@@ -186,7 +186,9 @@ class EnvironmentCovariates(ByEnvironment):
         return dict(self.estimates)
 
     def _uncertainty(self, calls: AnyArray) -> dict[str, AnyArray]:
-        return self.pooled._uncertainty(calls)
+        # Under the pooled model, any other prediction errs by its distance from that model's too.
+        apart = self.recipe.combine(calls, self.effects.mean(axis=1) - self.pooled.effects)
+        return with_doubts(self.pooled._uncertainty(calls), apart[None])
 
     def _reliabilities(self, genotypes: Genotypes) -> FloatArray:
         reliability = np.zeros((len(genotypes.lines), len(self.environments)))

@@ -21,7 +21,7 @@ from gsplatform.models.joint import JointOptions, of_environments
 from gsplatform.models.protocol import CROSS_KINSHIP_CELLS
 from gsplatform.models.span import LineSpan, reliabilities
 from gsplatform.models.training import Training
-from gsplatform.trials.environments import mega_environments as mega_environments
+from gsplatform.trials.environments import mega_environments
 
 
 class EnvironmentOptions(JointOptions):
@@ -48,17 +48,21 @@ class MultiEnvironment(ByEnvironment):
     def fit(cls, training: Training, options: EnvironmentOptions) -> Self:
         joint = of_environments(training)
         margins, relationship, count = joint.margins, joint.relationship, len(joint.margins)
-        factors = min(options.factors, max(count - 1, 1))
+        # More factors than this would have more parameters than G has entries (Ledermann's bound).
+        factors = max(
+            [1, *(each for each in range(min(options.factors + 1, count)) if (count - each) ** 2 >= count + each)]
+        )
         cells = factor_cells(margins, len(joint.lines), factors)
         joint.require_memory(cells, options, "use fewer factors or the model environment-covariates")
         with blas_threads((len(joint.lines) * factors) ** 3):
             solution, converged = fit_factors(margins, relationship.within, factors)
         variances = solution.variances
         weights = solution.line_weights @ variances.genetic
-        unmarked = variances.unmarked * weights
+        unmarked = variances.unmarked * solution.line_weights @ variances.common
         values = relationship.within @ weights + unmarked
         whole = relationship.within + variances.unmarked * np.eye(len(weights))
-        signals = variances.genetic.diagonal() * [each.reach(whole) for each in margins]
+        signals = variances.common.diagonal() * [each.reach(whole) for each in margins]
+        signals += variances.specific * [each.reach(relationship.within) for each in margins]
         arrays = {
             "environments": np.array(joint.names, object),
             "levels": np.array([each.problem.level(values[each.rows, at]) for at, each in enumerate(margins)]),
@@ -78,11 +82,8 @@ class MultiEnvironment(ByEnvironment):
 
     @classmethod
     def restore(cls, lines: pd.Index, relationship: Relationship, arrays: Mapping[str, AnyArray]) -> Self:
-        (unmarked, converged), levels, shares = (
-            map(float, arrays["summary"]),
-            arrays["levels"],
-            arrays["heritabilities"],
-        )
+        unmarked, converged = map(float, arrays["summary"])
+        levels, shares = arrays["levels"], arrays["heritabilities"]
         variances = FactorVariances(arrays["loadings"], arrays["specific"], arrays["noise"], unmarked)
         mean, genetic, noise, share = (
             float(each.mean()) for each in (levels, variances.genetic, variances.noise, shares)
@@ -122,17 +123,19 @@ class MultiEnvironment(ByEnvironment):
         for rows, calls in self.recipe.align(genotypes, most_lines=max(1, CROSS_KINSHIP_CELLS // breadth)):
             yield rows, calls, places[rows]
 
-    def _shares(self, kinship: FloatArray, places: IntArray, averages: FloatArray) -> FloatArray:
-        """Return how much of each line's kinship with itself is explained, in each average of environments."""
-        whole = kinship + self.variances.unmarked * (np.arange(len(kinship))[:, None] == places)
-        totals = np.einsum("ak,kl,al->a", averages, self.variances.genetic, averages)
-        return self._solution.explained(whole, averages) / totals[:, None]
+    def _totals(self, averages: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """Return each average's variance for one unit of kinship, and the variance of its unmarked part."""
+        marked, common = (
+            ((averages @ each) * averages).sum(axis=1) for each in (self.variances.genetic, self.variances.common)
+        )
+        return marked, self.variances.unmarked * common
 
     def _uncertainty(self, calls: AnyArray, places: IntArray | None = None) -> dict[str, AnyArray]:
         kinship, count = self.relationship.across(calls), len(self.environments)
         places = np.full(len(calls), -1) if places is None else places
-        explained = self._shares(kinship, places, np.full((1, count), 1 / count))[0]
-        (seen, unseen), unmarked = self.recipe.self_kinship(calls), self.variances.unmarked
+        average = np.full((1, count), 1 / count)
+        explained = self._solution.explained(kinship, places, average)[0] / self.genetic_variance
+        (seen, unseen), unmarked = self.recipe.self_kinship(calls), self._totals(average)[1] / self.genetic_variance
         spanned = self._span.spanned(kinship)
         whole = reliabilities(self.genetic_variance, explained, spanned + unmarked, seen + unmarked, unseen)
         return whole | {"u_bound": reliabilities(0.0, explained, spanned, seen, unseen)["u_bound"]}
@@ -146,10 +149,10 @@ class MultiEnvironment(ByEnvironment):
 
     def _reliabilities(self, genotypes: Genotypes) -> FloatArray:
         averages = self.groups[1]
-        shares = np.zeros((len(genotypes.lines), len(averages)))
+        (marked, unmarked), shares = self._totals(averages), np.zeros((len(genotypes.lines), len(averages)))
         for rows, calls, places in self._blocks(genotypes):
-            own = sum(self.recipe.self_kinship(calls)) + self.variances.unmarked
-            shares[rows] = (self._shares(self.relationship.across(calls), places, averages) / own).T
+            own = np.outer(np.add(*self.recipe.self_kinship(calls)), marked) + unmarked
+            shares[rows] = self._solution.explained(self.relationship.across(calls), places, averages).T / own
         return np.clip(shares, 0, 1) * self._trust(genotypes)[:, None]
 
 

@@ -27,19 +27,23 @@ def wide(model, genotypes, column):
     return model.by_environment(genotypes).pivot(index="line", columns="environment", values=column)
 
 
+def stacked(model, records, kinship, variances):
+    noise = np.diag(variances.noise / [each.whitening.weights[0] ** 2 for each in model.margins])
+    common = variances.loadings @ variances.loadings.T
+    return Stacked(records, kinship, common + np.diag(variances.specific), noise, variances.unmarked * common)
+
+
 def test_predictions_and_their_errors_are_those_of_the_dense_formula():
     genotypes, records, _ = sparse_trials(1)
-    records = records * [1, 3, 0.5, 2]
+    records = (records * [1, 3, 0.5, 2]).assign(e=sparse_trials(2)[1]["a"])
     records.iloc[-8:] = np.nan
     model = gs.fit(genotypes, records, model="multi-environment")
-    variances = model.variances
-    kinship = kinship_of(model, genotypes) + variances.unmarked * np.eye(60)
-    noise = np.diag(variances.noise / [each.whitening.weights[0] ** 2 for each in model.margins])
-    dense = Stacked(records, kinship, variances.genetic, noise)
+    assert model.variances.loadings.shape == (5, 2)
+    dense = stacked(model, records, kinship_of(model, genotypes), model.variances)
     for each in (model, restored(model)):
         overall = each.predict(genotypes)
-        assert np.allclose(overall[["gebv", "pev", "reliability"]].T, dense.predict(np.full(4, 0.25)), atol=1e-5)
-        for name, weights in zip(records, np.eye(4), strict=True):
+        assert np.allclose(overall[["gebv", "pev", "reliability"]].T, dense.predict(np.full(5, 0.2)), atol=1e-5)
+        for name, weights in zip(records, np.eye(5), strict=True):
             gebv, _, reliability = dense.predict(weights)
             assert np.allclose(wide(each, genotypes, "gebv")[name], gebv, atol=1e-5)
             assert np.allclose(wide(each, genotypes, "reliability")[name], reliability, atol=1e-5)
@@ -50,17 +54,15 @@ def test_the_likelihood_and_its_slopes_are_those_of_the_dense_formula():
     genotypes, records, _ = sparse_trials(2, 30)
     model = gs.fit(genotypes, records, model="multi-environment")
     records, kinship = records.loc[model.training_lines], model.relationship.within
-    weights = np.array([each.whitening.weights[0] for each in model.margins])
 
     def variances(at):
         return FactorVariances(at[:8].reshape(4, 2), np.exp(at[8:12]), np.exp(at[12:16]), np.exp(at[16]))
 
     def dense(at):
         each = variances(at)
-        whole = kinship + each.unmarked * np.eye(len(kinship))
         # The row that an environment's mean uses up is counted as noise, and taken off again by the caller.
         used = np.log(each.noise).sum() / 2
-        return Stacked(records, whole, each.genetic, np.diag(each.noise / weights**2)).log_likelihood() - used
+        return stacked(model, records, kinship, each).log_likelihood() - used
 
     here, there = np.random.default_rng(2).normal(0, 0.5, (2, 17))
     first, second = (FactorSolution(model.margins, kinship, variances(at)) for at in (here, there))
@@ -104,10 +106,8 @@ def test_mega_environments_are_means_of_those_that_agree():
     grouped = wide(restored(mega), genotypes, "gebv")
     assert list(grouped) == ["a + b + c", "d"]
     assert np.allclose(grouped["a + b + c"], wide(single, genotypes, "gebv")[["a", "b", "c"]].mean(axis=1))
-    variances = mega.variances
-    noise = np.diag(variances.noise / [each.whitening.weights[0] ** 2 for each in mega.margins])
-    kinship = kinship_of(mega, genotypes) + variances.unmarked * np.eye(120)
-    expected = Stacked(records, kinship, variances.genetic, noise).predict(np.array([1, 1, 1, 0]) / 3)[2]
+    dense = stacked(mega, records, kinship_of(mega, genotypes), mega.variances)
+    expected = dense.predict(np.array([1, 1, 1, 0]) / 3)[2]
     assert np.allclose(wide(mega, genotypes, "reliability")["a + b + c"], expected, atol=1e-5)
 
 
@@ -149,7 +149,7 @@ def test_what_cannot_be_fitted_is_named(name):
 @pytest.mark.whole
 def test_the_memory_foreseen_is_about_what_a_fit_takes():
     genotypes = families(300, 20)
-    records = with_gaps(8, simulate_traits(8, genotypes, OPPOSED, np.eye(4), [0.5] * 4)[0], 0.4)
+    records = with_gaps(8, simulate_traits(8, genotypes, alike(5, 0.5), np.eye(5), [0.5] * 5)[0], 0.5)
     tracemalloc.start()
     model = gs.fit(genotypes, records, model="multi-environment")
     peak = tracemalloc.get_traced_memory()[1]
