@@ -94,7 +94,8 @@ def changes(results: Results) -> list[Item]:
         text += f", against {row['n_before']:,}." if row["n_before"] != row["n_after"] else "."
         if row["correlation"] is not None and math.isfinite(row["correlation"]):
             text += f" Old and new predictions correlate {row['correlation']:.2f}."
-        title = f"{row['n_stayed']} of the {row['n_top']} {row['top']} lines are the same"
+        title = f"{row['n_stayed']} of last cycle's {row['n_top']} {row['top']} still lead"
+        title += " the older lines" * bool(new["n_genotyped"])
         items.append(Item(title, text, subject=row["trait"], section="candidates"))
     return items
 

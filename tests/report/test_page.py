@@ -191,7 +191,8 @@ def test_every_section_is_drawn_and_a_large_scan_is_thinned(programme, show):
     programme.associate("yield")
     alter(
         programme,
-        """INSERT INTO associations SELECT a.* REPLACE (marker || '_' || range AS marker, (range % 7)::TEXT AS chromosome,
+        """INSERT INTO associations SELECT a.* REPLACE (marker || '_' || range AS marker,
+            (range % 7)::TEXT AS chromosome,
             hash(marker, range) % 1000 AS position, (hash(range, marker) % 99999 + 1) / 1e5 AS p_value, false AS is_hit)
         FROM associations a, range(500);
         UPDATE associations SET p_value = 1e-9, is_hit = true WHERE marker = (SELECT max(marker) FROM associations)""",

@@ -82,7 +82,9 @@ UNION ALL (
 ) UNION ALL (
     SELECT 'unknown', format('The gate cannot vouch for {:,} new trial{}', count(DISTINCT trial), if(count(DISTINCT trial) = 1, '', 's')),
         'They are in use, but there is too little evidence to tell whether their values belong to their names.', '', 'trials'
-    FROM gate WHERE cycle = $cycle AND verdict = 'cannot tell' HAVING count(*) > 0
+    FROM gate WHERE cycle = $cycle AND verdict = 'cannot tell'
+        AND (trial, trait) NOT IN (SELECT (subject, trait) FROM findings WHERE cycle = $cycle AND topic = 'doubtful trial')
+    HAVING count(*) > 0
 ) UNION ALL (
     SELECT 'fair', format('{:,} tested line{} no usable genotype', count(*), if(count(*) = 1, ' has', 's have')),
         'Their plots cannot train the model. If names are only spelt differently, the command gsplatform names suggests partners.',
@@ -99,7 +101,8 @@ UNION ALL (
     GROUP BY asset, name ORDER BY asset, name
 ) UNION ALL (
     SELECT if(severity = 'warning' OR topic IN ('gross value', 'out of range'), 'fair', 'info'),
-        format('{:,} {}{}{}', count(*), kind, if(count(*) = 1, '', 's'), if(severity = 'excluded', ' set aside', '')),
+        if(count(*) = 1, concat_ws(', ', any_value(subject), any_value(trait)), format('{:,} {}s', count(*), kind))
+            || if(severity = 'excluded', ' set aside', ''),
         first(
             format('{}: {}.', concat_ws(', ', subject, trait, source_file, 'row ' || source_row), reason)
             ORDER BY -abs(value), subject, trait, reason
