@@ -22,8 +22,8 @@ from gsplatform.trials.observations import Observations
 from gsplatform.validation.hiding import is_among, permuted
 from gsplatform.validation.results import Progress, Validation, validate
 from gsplatform.validation.rivals import named_rivals, varied, with_training_sets
+from gsplatform.validation.schemes import Scheme
 from gsplatform.validation.scores import Selection
-from gsplatform.validation.splits import Scheme
 from gsplatform.validation.study import Rival, Study
 
 

@@ -14,8 +14,9 @@ from gsplatform.trials.observations import Observations
 from gsplatform.validation.hiding import permuted
 from gsplatform.validation.results import Validation, validate
 from gsplatform.validation.rivals import named_rivals, with_training_sets
+from gsplatform.validation.schemes import Scheme, SchemeName
 from gsplatform.validation.scores import Better, Selection
-from gsplatform.validation.splits import NamedSet, Scheme, SchemeName, labels_by_record
+from gsplatform.validation.splits import NamedSet, labels_by_record
 from gsplatform.validation.study import Study
 
 

@@ -48,7 +48,7 @@ def secondary_known(secondary: Observations, records: Records, split: Split, *, 
     """Return the records of a secondary trait that a split's model may see.
 
     Unless `measured`, the held-out lines lose theirs: all of them if the line is new, and else those of the
-    environments in which it is scored. Cycles after the last that the split uses are always left out.
+    environments in which it is scored. Lines that the split does not use, and later cycles, are always left out.
     """
     table, others = records.table, secondary.records
     last = records.cycles[(split.train | split.test) if measured else split.train].max()
@@ -58,6 +58,7 @@ def secondary_known(secondary: Observations, records: Records, split: Split, *, 
         # A cycle in which only the secondary trait was recorded may lie on either side.
         in_time = np.flatnonzero(others["cycle"].isin(table["cycle"][records.cycles <= last]))
         hidden |= np.arange(len(others)) > in_time.max(initial=-1)
+    hidden |= others["line"].isin(table["line"][~records.of_lines(split.train | split.test)]).to_numpy()
     if not measured:
         tested = table[split.test]
         new = tested["line"][~records.of_lines(split.train)[split.test]]

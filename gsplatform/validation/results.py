@@ -11,8 +11,9 @@ from gsplatform.errors import InputError, some_of
 from gsplatform.models.fitting import FEWEST_TRAINING_LINES
 from gsplatform.trials.policy import parents_in
 from gsplatform.validation.comparison import compare, lsd_groups
+from gsplatform.validation.schemes import Scheme
 from gsplatform.validation.scores import FEWEST_LINES, Ability, Selection, ability, score
-from gsplatform.validation.splits import Scheme, Split, sharing
+from gsplatform.validation.splits import Split, sharing
 from gsplatform.validation.study import Predicted, Rival, Study
 
 LEAST_SCORED_APART = 0.75

@@ -100,7 +100,8 @@ class Study:
             return None
         tested = training.records["line"]
         genotypes = self.usable(self.genotypes, tested, rival.options) if self.usable else self.genotypes
-        if genotypes.lines.isin(tested).sum() < FEWEST_TRAINING_LINES:
+        trained = genotypes.lines[genotypes.lines.isin(tested)]
+        if len(trained) < FEWEST_TRAINING_LINES:
             return None
         if rival.marker_count:
             places = np.random.default_rng([self.seed, MARKER_STREAM, number]).permutation(len(genotypes.markers))
@@ -115,7 +116,7 @@ class Study:
         model = fit(
             genotypes, training, model=rival.model, secondary=secondary, pedigree=self.pedigree, **rival.options
         )
-        return self._held_out(replace(model, scale=self.scale), genotypes, split)
+        return self._held_out(replace(model, scale=self.scale), genotypes, split, trained)
 
     def training(self, rival: Rival, split: Split, number: int) -> Observations:
         """Return the records that a rival learns from in a split."""
@@ -148,10 +149,10 @@ class Study:
         later = self.records.table["line"][~self.records.of_lines(split.train | split.test)]
         return parents_in(None if self.pedigree is None else self.pedigree[~self.pedigree["line"].isin(later)])
 
-    def _held_out(self, model: Model, genotypes: Genotypes, split: Split) -> Predicted:
+    def _held_out(self, model: Model, genotypes: Genotypes, split: Split, trained: pd.Index) -> Predicted:
         table = self.records.table
         rows = table[self._first & is_among(table, table[split.test], ["cycle", "trial"])]
-        typed = genotypes.take(genotypes.lines.isin(rows["line"]) | genotypes.lines.isin(model.training_lines))
+        typed = genotypes.take(genotypes.lines.isin(rows["line"]) | genotypes.lines.isin(trained))
         rows = rows[rows["line"].isin(typed.lines)]
         values = model.values(typed).set_index("line")
         found = values.loc[rows["line"], ["gebv", "predicted"]].set_axis(rows.index)
@@ -163,10 +164,12 @@ class Study:
         if self._is_one_trial:
             errors = rows["predicted"] - rows["observed"]
         else:
-            errors = prediction_errors(rows, rows["line"].isin(model.training_lines) & ~held)
+            errors = prediction_errors(rows, rows["line"].isin(trained) & ~held)
         gebv, predicted, error = (each.to_numpy(float)[held] for each in (rows["gebv"], rows["predicted"], errors))
-        spread = float(values["gebv"].reindex(model.training_lines).std())
-        return Predicted(rows.index[held].to_numpy(), gebv, predicted, error, spread, *model.relationship.calls.shape)
+        spread = float(values["gebv"].reindex(trained).std())
+        return Predicted(
+            rows.index[held].to_numpy(), gebv, predicted, error, spread, len(trained), len(model.recipe.means)
+        )
 
     def predict_at_once(self, rival: Rival, splits: Sequence[Split]) -> list[Predicted | None] | None:
         """Return what `predict` would for every split, if the shortcut for GBLUP on line means applies."""

@@ -13,7 +13,8 @@ from gsplatform.models.fitting import MODELS
 from gsplatform.simulate import programme
 from gsplatform.validation.hiding import is_among, permuted, secondary_known
 from gsplatform.validation.rivals import policy_from
-from gsplatform.validation.splits import Scheme, SchemeName, sharing
+from gsplatform.validation.schemes import Scheme, SchemeName
+from gsplatform.validation.splits import sharing
 from gsplatform.validation.study import Rival, Study
 from support import SMALL, observe
 
@@ -91,7 +92,7 @@ def test_held_out_values_change_no_prediction_where_errors_are_borrowed():
     assert before["gebv"].std() > 1 and after["predicted"].to_numpy() == pytest.approx(before["predicted"].to_numpy())
 
 
-@pytest.mark.parametrize("name", ["folds", "forward", "cv2"])
+@pytest.mark.parametrize("name", ["folds", "forward", "progeny", "cv2"])
 def test_secondary_traits_of_held_out_lines_are_seen_only_if_measured(name):
     records = study().records
     split = SCHEMES[name].splits(records)[0]
@@ -100,6 +101,8 @@ def test_secondary_traits_of_held_out_lines_are_seen_only_if_measured(name):
     assert is_among(tested, measured, keys).all() and not is_among(tested, unmeasured, keys).any()
     assert tested["line"].isin(unmeasured["line"]).any() == (name == "cv2")
     assert is_among(records.table[split.train], unmeasured, keys).all()
+    if name == "progeny":
+        assert "2022" not in {*measured["cohort"]}
     if name == "forward":
         assert (unmeasured["cycle"].max(), measured["cycle"].max()) == ("2020", "2021")
 
@@ -165,6 +168,7 @@ def rival_named(name):
 
 
 @pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:The chains of", "ignore:Environments left out")
 @pytest.mark.parametrize("model", [*(name for name in MODELS if name != "rr-blup"), "elastic net"])
 def test_permuted_values_score_zero_in_every_scheme(model):
     """One honest score in twenty lies beyond two standard errors, so a score that does gets two more draws."""
