@@ -30,15 +30,16 @@ MODELS = f"""SELECT models.*, reason FROM models LEFT JOIN promotions USING (cyc
 SEMI JOIN {OWN} USING (model_version, cycle)
 WHERE cycle = $1 OR (model_version, cycle) IN (SELECT (model_in_use, trained_in) FROM promotions WHERE cycle = $1)
 ORDER BY trait, cycle"""
-TRIALS = """SELECT decision_trials.* EXCLUDE (decision), verdict
-FROM decision_trials LEFT JOIN gate USING (cycle, trait, trial) JOIN cycles USING (cycle)
-ORDER BY trait, cycle_number, trial"""
+TRIALS = """SELECT decision_trials.* EXCLUDE (decision), heritability_borrowed, verdict
+FROM decision_trials JOIN trials USING (cycle, trait, trial) LEFT JOIN gate USING (cycle, trait, trial)
+JOIN cycles USING (cycle) ORDER BY trait, cycle_number, trial"""
 CHECKS = f"""SELECT cycle, trait, asset, name, severity, passed, message FROM checks
 SEMI JOIN {OWN} USING (version, cycle) ORDER BY ALL"""
 EXCLUSIONS = """WITH own AS (FROM lineage WHERE decision IS NOT NULL)
 SELECT cycle, trait, kind, subject, topic, reason, value, source_file, source_sheet, source_row FROM findings f
 WHERE severity = 'excluded' AND (source_file IS NULL OR source_file IN (SELECT source_file FROM own))
-AND (trait IS NULL OR EXISTS (FROM own WHERE own.trait = f.trait AND own.cycle = f.cycle)) ORDER BY ALL"""
+AND (trait IS NULL OR EXISTS (FROM own WHERE own.trait = f.trait AND own.cycle = f.cycle))
+ORDER BY topic, cycle, trait, subject, source_file, source_row"""
 
 
 def rows(connection: duckdb.DuckDBPyConnection, statement: str, parameters: Sequence[object] = ()) -> Rows:

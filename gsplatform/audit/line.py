@@ -38,6 +38,7 @@ def explain_line(decision: Decision, connection: duckdb.DuckDBPyConnection, name
     predictions = rows(connection, PREDICTIONS, [line, work.cycle])
     traits = [row["trait"] for row in predictions if row["trait"] in decision.result.facts.get("traits", ())]
     return own | {
+        "candidate": own is not outside,
         "n_ranked": sum(row["rank"] is not None for row in candidates),
         **_margin(own, candidates),
         "predictions": predictions,

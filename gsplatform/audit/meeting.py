@@ -57,6 +57,10 @@ def sheet_rows(work: Work, proposal: Version) -> tuple[pd.DataFrame, list[tuple[
         if checks and (standard := values.loc[checks, "predicted"].mean()) > 0:
             columns[f"{trait} % of checks"] = (100 * values["predicted"] / standard).round(1)
             about.append((f"Checks for {trait}", f"{some_of(checks, 30)}: predicted at {standard:.5g} on average"))
+        # For a line with no genotype, this is all that the meeting has to go by.
+        blues = work.find("blues", trait)
+        if blues and (own := blues.table("blues").set_index("line")["blue"]).index.isin(lines.index).any():
+            columns[f"{trait} BLUE"] = _rounded(own)
         counts = plots[plots["trait"] == trait].set_index("line")["n"]
         columns[f"{trait} plots"] = counts.reindex(lines.index, fill_value=0)
     if request["markers"]:

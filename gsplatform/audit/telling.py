@@ -2,6 +2,8 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 import pandas as pd
@@ -10,7 +12,7 @@ from gsplatform.audit.chain import Rows, as_json
 from gsplatform.errors import count_of, some_of
 from gsplatform.inputs.text import place
 
-MOST_ROWS = 40
+MOST_ROWS, MOST_OF_A_SORT = 40, 8
 Facts = dict[str, Any]
 
 
@@ -82,6 +84,7 @@ def _chain(facts: Facts) -> list[str]:
     own = [row for row in facts["versions"] if row["cycle"] == facts["cycle"]]
     papers = [{"source_file": name, "sha256": sha256} for name, sha256 in facts["papers"].items()]
     settings = [line for line in facts["settings"].splitlines() if line.strip() and not line.lstrip().startswith("#")]
+    trials = "trait cycle trial n_plots heritability heritability_borrowed verdict excluded_reason"
     later = (
         "trait cycle trial n_selected n_rest selected_mean rest_mean check_mean lead_over_rest lead_se predicted_lead"
     )
@@ -90,10 +93,11 @@ def _chain(facts: Facts) -> list[str]:
         _table("Dropped", [{"lines": count, "outcome": why} for why, count in dropped.most_common()], "lines outcome"),
         _table("In later trials", facts.get("later_trials", []), later),
         _table("Models", facts["models"], "trait cycle method status n_lines n_markers model_version reason"),
-        _table(
-            "Trials behind the BLUEs", facts["trials"], "trait cycle trial n_plots heritability verdict excluded_reason"
+        _table("Trials behind the BLUEs", facts["trials"], trials),
+        *(
+            _table(f"Set aside: {topic}", _placed(list(rows)), "kind cycle trait subject where reason", MOST_OF_A_SORT)
+            for topic, rows in groupby(facts["exclusions"], itemgetter("topic"))
         ),
-        _table("Set aside", _placed(facts["exclusions"]), "kind cycle trait subject where reason"),
         _table("Ruled by people", [_ruling(entry) for entry in facts["rulings"]], "date user what reason"),
         "\n  ".join([f"Checks: {len(checks) - len(failed):,} of {len(checks):,} passed", *failed[:MOST_ROWS]]),
         _table(
@@ -129,12 +133,10 @@ def _line(line: Facts) -> list[str]:
         other = "the first line below the cut" if line["selected"] and not line["by_hand"] else "the last line kept"
         way = "better" if line["margin"] >= 0 else "worse"
         said.append(f"Margin: {abs(line['margin']):.4g} {way} than {line['margin_over']}, {other}")
-    verdict = f"{line['line']} was {'kept' if line['selected'] else 'dropped'}" + f": {line['outcome']}" * bool(
-        line["outcome"]
-    )
-    plots = _table(
-        "Its own plots", _placed(line["plots"]), "trait cycle trial plot rep value where excluded_reason", None
-    )
+    fate = "was kept" if line["selected"] else "was dropped" if line["candidate"] else "was no candidate"
+    verdict = ": ".join(filter(None, [f"{line['line']} {fate}", line["outcome"]]))
+    plot = "trait cycle trial plot rep value where excluded_reason"
+    plots = _table("Its own plots", _placed(line["plots"]), plot, None)
     return [
         "\n  ".join([verdict, *said]),
         _table(

@@ -173,5 +173,8 @@ def test_on_a_sheet_with_no_cut_the_meeting_chooses(copy, tmp_path):
     with pytest.raises(gs.InputError, match="keeps no line"):
         copy.select("none", from_sheet=tmp_path / "out.xlsx", reason="why")
     marked = mark(tmp_path / "out.xlsx", lambda page: page.cell(7, 2, "yes"), tmp_path / "in.xlsx")
-    assert set(pd.read_excel(marked, engine="openpyxl")["yield plots"]) == {2, 4}
+    sheet = pd.read_excel(marked, engine="openpyxl", index_col="line")
+    blues = copy.sql("SELECT line, blue FROM blues WHERE cycle = '2021' AND trait = 'yield'").set_index("line")["blue"]
+    assert set(sheet["yield plots"]) == {2, 4}
+    assert sheet["yield BLUE"].tolist() == pytest.approx(blues[sheet.index].tolist(), abs=0.5)
     assert copy.select(from_sheet=marked, dry_run=True).lines.query("selected")["rank"].tolist() == [6]
