@@ -12,6 +12,7 @@ from gsplatform.findings import Finding
 from gsplatform.inputs.settings import FileOptions
 from gsplatform.inputs.text import Source
 from gsplatform.markers.genotypes import Genotypes
+from gsplatform.markers.in_place import keep_markers
 
 FORMATS = (
     "VCF, HapMap, PLINK bed, and tables of dosages or letters with lines as rows or columns "
@@ -52,7 +53,7 @@ class Batch:
     findings: list[Finding] = field(default_factory=list)
 
     def without_markers(self, reasons: pd.Series) -> Self:
-        """Set aside the markers that have a reason, given one entry for each marker."""
+        """Set aside the markers that have a reason, given one entry for each marker. This batch is used up."""
         dropped = reasons.notna().to_numpy()
         if not dropped.any():
             return self
@@ -64,7 +65,7 @@ class Batch:
         ]
         return replace(
             self,
-            samples=self.samples.take(columns=np.flatnonzero(~dropped)),
+            samples=keep_markers(self.samples, np.flatnonzero(~dropped)),
             marker_rows=self.marker_rows and rows[~dropped].tolist(),
             findings=self.findings + findings,
         )
@@ -76,13 +77,14 @@ class Batch:
             at = int(np.argmax(lines == ""))
             where = f"row {self.sample_rows[at]}" if self.sample_rows else f"sample {at + 1}"
             raise InputError(f"{self.file}, {where}: the sample has no name. Fill it in, or delete the sample.")
-        reasons = pd.Series(None, index=range(len(markers)), dtype="str")
-        reasons = reasons.mask(markers.duplicated(keep=False), "its name occurs twice in the file")
-        batch = self.without_markers(reasons.mask(markers == "", "it has no name"))
+        reasons = np.full(len(markers), None)
+        reasons[markers.duplicated(keep=False)] = "its name occurs twice in the file"
+        reasons[markers == ""] = "it has no name"
+        batch = self.without_markers(pd.Series(reasons, dtype=object))
         if not batch.samples.calls.size:
-            reasons = dict.fromkeys(finding.reason for finding in batch.findings)
+            causes = dict.fromkeys(finding.reason for finding in batch.findings)
             raise InputError(
-                f"{self.file} has no samples, or no usable markers{f' ({some_of(reasons)})' if reasons else ''}. "
+                f"{self.file} has no samples, or no usable markers{f' ({some_of(causes)})' if causes else ''}. "
                 f"Genotype files can be: {FORMATS}."
             )
         return batch

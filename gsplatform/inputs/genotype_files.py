@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from gsplatform.arrays import blocks
+from gsplatform.arrays import AnyArray, blocks
 from gsplatform.errors import InputError, some_of
 from gsplatform.inputs.batch import FORMATS, Batch, Hints
 from gsplatform.inputs.genotype_table import read_table
@@ -59,7 +59,7 @@ def stray_dosages(samples: Genotypes) -> pd.DataFrame:
     strays = pd.DataFrame({"dosage": np.nan, "marker": -1}, index=range(len(samples.lines)))
     for rows in blocks(*samples.calls.shape):
         calls = samples.calls[rows]
-        if calls.min() >= 0 and calls.max() <= samples.ploidy:
+        if _all_within(calls, samples.ploidy):
             continue
         outside = ((calls < 0) | (calls > samples.ploidy)) & ~is_missing(calls)
         found = np.flatnonzero(outside.any(axis=1))
@@ -67,6 +67,14 @@ def stray_dosages(samples: Genotypes) -> pd.DataFrame:
         strays.loc[found + rows.start, "dosage"] = calls[found, columns].astype(float)
         strays.loc[found + rows.start, "marker"] = columns
     return strays
+
+
+def _all_within(calls: AnyArray, ploidy: int) -> bool:
+    if calls.dtype != np.int8:
+        return not ((calls < 0).any() or (calls > ploidy).any())
+    # Without their sign, negative calls are above any ploidy.
+    outside = np.count_nonzero(calls.view(np.uint8) > ploidy)
+    return not outside or outside == np.count_nonzero(is_missing(calls))
 
 
 def read_genotypes(
@@ -88,7 +96,7 @@ def read_genotypes(
     ]
     batch = read_where_it_lies(Path(path), Hints(FileOptions(lines=lines, coding=coding, field=field), ploidy, codes))
     samples = batch.samples
-    merged = consensus(samples)
+    merged = consensus(samples, overwrite=True)
     left_out = [finding.subject for finding in batch.findings if finding.severity == "excluded"]
     if left_out:
         reasons = dict.fromkeys(finding.reason for finding in batch.findings if finding.severity == "excluded")

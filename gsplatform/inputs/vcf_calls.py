@@ -1,4 +1,4 @@
-"""The compiled inner loop of the VCF reader: from the bytes of the sample columns to dosages."""
+"""The compiled inner loops of the VCF reader: from the bytes of its rows to dosages."""
 
 # mypy: disable-error-code="untyped-decorator"
 import numpy as np
@@ -8,7 +8,88 @@ from gsplatform.arrays import AnyArray
 from gsplatform.markers.genotypes import MISSING
 
 TAB, COLON, POINT, SLASH, BAR, ZERO, ONE, NINE, MINUS, PLUS, LOWER_E, UPPER_E = b"\t:./|019-+eE"
+NEWLINE, RETURN, SPACE, COMMA, G, T, D, S = b"\n\r ,GTDS"
 FINE, WRONG_COUNT, NOT_A_CALL, WRONG_PLOIDY = range(4)
+SITE, MULTI_ALLELIC, NO_SAMPLES = range(3)
+FIXED_COLUMNS, NAMING_COLUMNS = 9, 5
+STRIDE = 128
+
+
+@njit(cache=True)
+def _row_end(text: AnyArray, at: int) -> int:
+    while at + STRIDE <= len(text):
+        # A loop with no early exit becomes vector instructions.
+        stretch, found = text[at : at + STRIDE], False
+        for offset in range(STRIDE):
+            found |= stretch[offset] == NEWLINE
+        if found:
+            break
+        at += STRIDE
+    while at < len(text) and text[at] != NEWLINE:
+        at += 1
+    return at
+
+
+@njit(cache=True)
+def _place(layout: AnyArray, first: int, second: int) -> int:
+    """Return which of the keys in FORMAT has these two letters, or -1."""
+    place, start = 0, 0
+    for at in range(len(layout) + 1):
+        if at == len(layout) or layout[at] == COLON:
+            if at - start == 2 and layout[start] == first and layout[start + 1] == second:
+                return place
+            place, start = place + 1, at + 1
+    return -1
+
+
+@njit(cache=True)
+def split_rows(text: AnyArray, names: AnyArray) -> tuple[AnyArray, int, int]:
+    """Describe each row that is not blank: its samples' start and end, places of GT and DS, kind and number.
+
+    The columns from CHROM to ALT are copied to `names`, each with its tab. Their length is returned too, and the
+    number of all rows.
+    """
+    rows, tabs = np.empty((64, 6), np.int64), np.empty(FIXED_COLUMNS, np.int64)
+    start, used, found, number = 0, 0, 0, 0
+    while start < len(text):
+        end = following = _row_end(text, start)
+        while end > start and (text[end - 1] == RETURN or text[end - 1] == TAB or text[end - 1] == SPACE):
+            end -= 1
+        at, column, kind = start, 0, SITE
+        while at < end and column < FIXED_COLUMNS:
+            if text[at] == TAB:
+                tabs[column], column = at, column + 1
+            elif text[at] == COMMA and column == NAMING_COLUMNS - 1:
+                kind = MULTI_ALLELIC
+            at += 1
+        number += 1
+        if end > start:
+            if found == len(rows):
+                rows = np.concatenate((rows, rows))
+            row, found = rows[found], found + 1
+            row[0], row[1], row[4], row[5] = at, end, kind if column == FIXED_COLUMNS else NO_SAMPLES, number
+            if column < FIXED_COLUMNS:
+                break
+            layout = text[tabs[-2] + 1 : tabs[-1]]
+            row[2], row[3] = _place(layout, G, T), _place(layout, D, S)
+            for source in range(start, tabs[NAMING_COLUMNS - 1] + 1):
+                names[used], used = text[source], used + 1
+        start = following + 1
+    return rows[:found], used, number
+
+
+@njit(cache=True)
+def pack(calls: AnyArray, width: int) -> AnyArray:
+    """Return diploid calls, sites by samples, as `packed_calls` describes."""
+    packed, codes = np.empty((len(calls), width), np.uint8), np.zeros(4 * width, np.uint8)
+    fours = codes.view(np.uint32)
+    for site in range(len(calls)):
+        row, target = calls[site], packed[site]
+        for sample in range(len(row)):
+            codes[sample] = 1 if row[sample] < 0 else 0 if row[sample] == 2 else 3 - row[sample]
+        for at in range(width):
+            target[at] = fours[at] | fours[at] >> 6 | fours[at] >> 12 | fours[at] >> 18
+    return packed
 
 
 @njit(cache=True)

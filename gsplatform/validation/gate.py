@@ -69,7 +69,9 @@ def judge_trials(blues: pd.DataFrame, plots: pd.DataFrame, genotypes: Genotypes 
 def _slip(trial: Trial, expected: Expectation) -> str | None:
     if len(entries := trial.scores.index) < FEWEST_LINES:
         return None
-    return find_slip(trial.plots, lambda means: bayes_factor(expected.log_ratios(means.reindex(entries), trial.markers)))
+    return find_slip(
+        trial.plots, lambda means: bayes_factor(expected.log_ratios(means.reindex(entries), trial.markers))
+    )
 
 
 def _figures(trial: Trial, expected: Expectation) -> dict[str, float]:
