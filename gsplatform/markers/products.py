@@ -8,10 +8,11 @@ them, so one vector addition does the work of hundreds of multiplications. Missi
 # mypy: disable-error-code="import-untyped, index, operator"
 import numpy as np
 from llvmlite import ir
-from numba import njit, prange, types
+from numba import types
 from numba.extending import intrinsic
 
 from gsplatform.arrays import AnyArray, FloatArray
+from gsplatform.compiled import njit, prange
 from gsplatform.markers.genotypes import MISSING, for_compiled, transposed
 from gsplatform.markers.sums import call_range
 

@@ -2,9 +2,9 @@
 
 # mypy: disable-error-code="untyped-decorator, no-untyped-call"
 import numpy as np
-from numba import njit, prange
 
 from gsplatform.arrays import AnyArray, FloatArray
+from gsplatform.compiled import njit, prange
 from gsplatform.markers.genotypes import MISSING
 
 STRIP = 2048

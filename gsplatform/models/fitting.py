@@ -47,6 +47,8 @@ MODELS = {
 }
 """Where each model's class is. They are imported on first use, since some bring a compiler."""
 FEWEST_TRAINING_LINES = 5
+MOST_KERNEL_LINES = 20_000
+"""Beyond this, auto is GBLUP, whose cost stops growing faster than the lines once they outnumber the markers."""
 Values: TypeAlias = pd.Series | pd.DataFrame | Observations
 
 
@@ -94,6 +96,8 @@ def fit(
     chosen = options_of(model if isinstance(model, str) else "gblup", options)
     training = prepare(genotypes, values, imputation=imputation, secondary=secondary, pedigree=pedigree)
     with blas_threads(training.relationship.work):
+        if model == "auto" and len(training.lines) > MOST_KERNEL_LINES and chosen.model_fields_set <= {"seed"}:
+            model = "gblup"
         if isinstance(model, str):
             return model_named(model).fit(training, chosen)
         return Rival.of(model, training, chosen)

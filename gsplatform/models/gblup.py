@@ -10,9 +10,10 @@ import pandas as pd
 
 from gsplatform.arrays import AnyArray, FloatArray, blocks
 from gsplatform.markers.relationship import Relationship
+from gsplatform.memory import require_memory
 from gsplatform.mixed.ridge import fit_ridge, ridge_factor
 from gsplatform.mixed.whitening import Whitening
-from gsplatform.models.protocol import Model
+from gsplatform.models.protocol import SQUARE_MATRICES, Model
 from gsplatform.models.span import TrainingSpan, reliabilities, squared_lengths, unspanned_directions
 from gsplatform.models.training import Options, Training
 
@@ -107,6 +108,8 @@ class Gblup(Model):
     @classmethod
     def fit(cls, training: Training, options: Options) -> Self:
         lines, relationship, problem = training.lines, training.relationship, training.problem
+        order = min(relationship.calls.shape)
+        require_memory(SQUARE_MATRICES * order**2, order, "use fewer markers than lines")
         space = _space(relationship, problem.whitening)
         gram = space.gram()
         fit = fit_ridge(problem, gram, space.right_side(problem.response), in_lines=space.in_lines)

@@ -11,11 +11,12 @@ from scipy import linalg, sparse
 
 from gsplatform.arrays import AnyArray, FloatArray, IntArray
 from gsplatform.markers.relationship import Relationship
+from gsplatform.memory import require_memory
 from gsplatform.mixed.components import ComponentFit, SharePrior, covariance_factor, fit_components
 from gsplatform.mixed.whitening import Whitening
 from gsplatform.models.genes import GeneOptions, Genes, whitened_calls
 from gsplatform.models.mixture import Mixture
-from gsplatform.models.protocol import CROSS_KINSHIP_CELLS, Model, family_deviations
+from gsplatform.models.protocol import CROSS_KINSHIP_CELLS, SQUARE_MATRICES, Model, family_deviations
 from gsplatform.models.similarity import Kernel, Pairs
 from gsplatform.models.span import TrainingSpan, half_solved
 from gsplatform.models.training import Training
@@ -31,6 +32,10 @@ def fit_variances(
     tolerance: float = 1e-6,
 ) -> ComponentFit:
     """Estimate the kernels' variances, by plain REML unless a prior is given. Ratios are of the raw kernels."""
+    lines, with_dominance = len(training.lines), any(kernel.kind == "dominance" for kernel in mixture.kernels)
+    require_memory(
+        (SQUARE_MATRICES + with_dominance) * lines**2, lines, "use the model gblup with fewer markers than that"
+    )
     problem, units = training.problem, mixture.units
     return fit_components(
         problem,

@@ -17,6 +17,8 @@ from gsplatform.trials.scales import Scale
 
 PREDICTION_COLUMNS = ["line", "gebv", "gebv_additive", "predicted", "reliability", "pev", "u_bound"]
 CROSS_KINSHIP_CELLS = 40_000_000
+SQUARE_MATRICES = 3.5
+"""How many a fit and its reliabilities hold at once: the kinship, two factors, and one in single precision."""
 LARGEST_FAMILY = 2000
 """A larger one is cut into parts, whose means are as good as its own."""
 

@@ -14,9 +14,10 @@ from gsplatform.arrays import AnyArray, FloatArray, IntArray
 from gsplatform.errors import InputError
 from gsplatform.markers.pedigree_kinship import Descent
 from gsplatform.markers.relationship import Relationship
+from gsplatform.memory import require_memory
 from gsplatform.mixed.ridge import fit_ridge, ridge_factor
 from gsplatform.mixed.whitening import Whitening
-from gsplatform.models.protocol import Model
+from gsplatform.models.protocol import SQUARE_MATRICES, Model
 from gsplatform.models.span import LineSpan, reliabilities, squared_lengths
 from gsplatform.models.training import Options, Training
 from gsplatform.trials.policy import parents_in
@@ -80,11 +81,12 @@ class SingleStep(Model):
         typed = training.lines.union(genotypes.lines[related]).sort_values()
         observed = training_set(training.observations, training.lines.union(untyped))
 
-        inbreeding = float(np.clip(training.relationship.within.diagonal().mean() - 1, 0, 1))
+        inbreeding = float(np.clip(recipe.self_kinship(training.relationship.calls)[0].mean() - 1, 0, 1))
         try:
             descent, names = Descent.of(pedigree, typed.union(untyped), inbreeding)
         except CycleError as error:
             raise InputError(f"The pedigree makes {error.args[1][0]} its own ancestor. Correct it.") from None
+        require_memory(2 * SQUARE_MATRICES * len(names) ** 2, len(names), "use the model gblup")
         joined = _Joined(descent, names.get_indexer(typed), names.get_indexer(observed.lines))
         relationship, problem = Relationship(recipe, recipe.aligned(genotypes.select(typed))), observed.problem
         covariance = joined.covariance(relationship.within)

@@ -24,17 +24,23 @@ class LineSpan:
 
     independent: IntArray
     factor: FloatArray
+    rank: int
 
     @classmethod
     def of(cls, kinship: FloatArray) -> Self:
         """Find the set by pivoted Cholesky, which stops at duplicate lines."""
         tolerance = NEGLIGIBLE_LINE * max(kinship.diagonal().mean(), np.finfo(float).tiny)
-        factor, pivots, rank, _ = linalg.lapack.dpstrf(kinship, lower=True, tol=tolerance)
-        return cls(pivots[:rank] - 1, np.asfortranarray(factor[:rank, :rank]))
+        factor, pivots, rank, _ = linalg.lapack.dpstrf(kinship.T, lower=True, tol=tolerance)
+        if rank < 0.9 * len(factor):
+            return cls(pivots[:rank] - 1, np.asfortranarray(factor[:rank, :rank]), rank)
+        # Cutting off the last few lines would take a copy. They are solved for, and ignored.
+        factor[rank:, rank:] = np.eye(len(factor) - rank)
+        return cls(pivots - 1, factor, rank)
 
     def spanned(self, with_training: FloatArray) -> FloatArray:
         """Return the part of each candidate's kinship with itself that the training lines span."""
-        return squared_lengths(self.factor, with_training[self.independent])
+        solved = half_solved(self.factor, with_training[self.independent])[:, : self.rank]
+        return np.einsum("ij,ij->i", solved, solved)
 
 
 @dataclass(frozen=True, eq=False)
