@@ -157,7 +157,9 @@ def _predicted(ask: Ask) -> list[str]:
 
 def _validation(ask: Ask) -> list[str]:
     rows = ask(
-        """SELECT trait, string_agg(format('{:.2f} in {}', predictive_ability, cycle), ', ' ORDER BY cycle_number)
+        """SELECT trait, string_agg(
+               format('{:.2f} in {} ({:,} lines)', predictive_ability, cycle, n_lines), ', ' ORDER BY cycle_number
+           )
            FROM validation JOIN cycles USING (cycle) WHERE scheme = 'forward' GROUP BY trait ORDER BY trait"""
     )
     return [f"{trait}: predictive ability {scores}" for trait, scores in rows]

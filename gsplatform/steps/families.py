@@ -2,16 +2,16 @@
 
 import pandas as pd
 
+from gsplatform.inputs.families import families_of
 from gsplatform.steps.in_use import TrialsInUse
 from gsplatform.steps.intake import Intake
 
 
 def line_facts(intake: Intake) -> pd.DataFrame:
-    """Return family and cohort by line, as stated. Lines of the same two parents are a family unless one is stated."""
-    stated = intake.version.table("line_facts").set_index("line")[["family", "cohort"]]
-    pedigree = intake.version.table("pedigree").dropna().set_index("line")
-    crosses = [" / ".join(sorted(pair)) for pair in pedigree[["parent1", "parent2"]].to_numpy()]
-    return stated.combine_first(pd.DataFrame({"family": crosses}, pedigree.index, dtype="str")).astype("str")
+    """Return family and cohort by line, where they are known."""
+    stated = intake.version.table("line_facts")
+    families = families_of(stated, intake.version.table("pedigree"))
+    return pd.DataFrame({"family": families, "cohort": stated.set_index("line")["cohort"]}).astype("str")
 
 
 def with_heritability(records: pd.DataFrame, trials: TrialsInUse) -> pd.DataFrame:

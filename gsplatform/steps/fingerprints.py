@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from gsplatform.inputs.families import families_of
 from gsplatform.inputs.phenotypes import VALUE_COLUMNS
 from gsplatform.inputs.settings import Settings
 from gsplatform.markers.parentage import ancestry
@@ -35,9 +36,7 @@ def summarise_cycles(
     for (cycle, trait), rows in records[records["record"].notna()].groupby(["cycle", "trait"]):
         digests[cycle][trait] = frame_digest(rows[VALUE_COLUMNS])
     shared = settings.model_dump(mode="json", include=SHARED, exclude_defaults=True)
-    stated = tables["line_facts"].set_index("line")["family"].dropna()
-    parents = tables["pedigree"].dropna().set_index("line")
-    families = stated.combine_first(parents["parent1"] + " / " + parents["parent2"])
+    families = families_of(tables["line_facts"], tables["pedigree"])
     summary: dict[str, dict[str, Any]] = {}
     fingerprint, known = None, set[str]()
     for cycle in cycles:
@@ -59,10 +58,10 @@ def summarise_cycles(
         }
         facts |= {key: value for key, value in optional.items() if value}
         facts["fingerprint"] = fingerprint = identify(fingerprint, cycle, facts, names_match)
-        # Only validation and the population step read the background, so it stays out of the fingerprint.
+        # No model reads the map, the families or the cohorts, so they stay out of the fingerprint.
         markers = typed_markers(store, typed) if len(tables["map"]) else ()
-        grown = families[families.index.isin(records["line"][records["cycle"] == cycle])]
-        facts["background"] = identify(background_digest(tables, set(typed["line"]), markers), grown.to_dict())
+        related = families[families.index.isin(known)].to_dict()
+        facts["background"] = identify(background_digest(tables, set(typed["line"]), markers), related)
     return summary
 
 

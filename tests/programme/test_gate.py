@@ -64,6 +64,7 @@ def test_a_failed_trial_is_as_if_excluded_and_everyone_is_told(spoiled_once, spo
     ]
     assert spoiled.sql("FROM phenotypes WHERE trial = 'North-2022' AND excluded_reason IS NULL").empty
     assert spoiled.sql("FROM trial_blues WHERE trial = 'North-2022'").empty
+    assert spoiled.sql("SELECT line FROM lines WHERE is_check ORDER BY 1")["line"].tolist() == ["F01", "F02", "F03"]
     assert spoiled.sql("SELECT n_trials FROM validation").iloc[0, 0] == 1
 
     blues, lines = "SELECT line, blue FROM blues WHERE cycle = '2022' ORDER BY line", list(year(2022)["line"][:2])

@@ -27,6 +27,12 @@ FROM quarantine q WHERE (q.cycle, q.trait, q.trial) = (t.cycle, t.trait, t.trial
 UPDATE phenotypes p SET excluded_reason = 'trial set aside: quarantined'
 FROM quarantine q WHERE (q.cycle, q.trait, q.trial) = (p.cycle, p.trait, p.trial) AND p.excluded_reason IS NULL;
 
+-- Its names may have been parted from the column that marks the checks, too.
+UPDATE lines SET is_check = false
+WHERE is_check AND line NOT IN (SELECT line FROM "intake.line_facts" WHERE is_check) AND line NOT IN (
+    SELECT line FROM phenotypes ANTI JOIN quarantine USING (cycle, trial) WHERE is_check AND line IS NOT NULL
+);
+
 DELETE FROM trial_blues b USING quarantine q WHERE (q.cycle, q.trait, q.trial) = (b.cycle, b.trait, b.trial);
 
 DELETE FROM trial_links l USING quarantine q
