@@ -8,11 +8,11 @@ import pandas as pd
 from gsplatform.arrays import single_threaded
 from gsplatform.markers.genotypes import Genotypes
 from gsplatform.validation.gate_evidence import (
-    SHARES,
     Agreement,
     normal_scores,
 )
 from gsplatform.validation.gate_expectation import (
+    FEWEST_LINES,
     Expectation,
     Known,
     Trial,
@@ -27,7 +27,6 @@ PASS, FAIL, CANNOT_TELL = "pass", "fail", "cannot tell"
 DOUBTFUL = "doubtful"
 PASS_FROM, DOUBTFUL_BELOW, FAIL_BELOW = 4.0, -1.0, -3.0
 """Log Bayes factors."""
-FEWEST_LINES = 20
 
 
 @single_threaded
@@ -75,12 +74,7 @@ def _slip(trial: Trial, expected: Expectation) -> str | None:
 
 
 def _figures(trial: Trial, expected: Expectation) -> dict[str, float]:
-    typed = len(trial.markers.lines)
-    return {
-        "n_lines": len(trial.scores),
-        "n_genotyped": typed,
-        "marker_share": SHARES[trial.marker_ratios.argmax()] if typed else np.nan,
-        "marker_signal": 2 * trial.marker_ratios.max() if typed else np.nan,
+    return trial.figures | {
         "model_agreement": Agreement.between(trial.scores, expected.gebv).correlation,
         "trial_agreement": Agreement.between(trial.scores, expected.elsewhere).correlation,
     }
@@ -89,6 +83,7 @@ def _figures(trial: Trial, expected: Expectation) -> dict[str, float]:
 def _verdict(row: dict[str, float], slip: str | None, passes: bool, all_fail: bool, usual: float) -> dict[str, str]:
     said = {
         "marker_share": "markers explain {:.0%} of its variance" + f" ({usual:.0%} is usual)",
+        "replicate_agreement": "its replicates correlate {:.2f}",
         "model_agreement": "it correlates {:.2f} with the model in use",
         "trial_agreement": "it correlates {:.2f} with other trials",
     }

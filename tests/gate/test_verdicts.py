@@ -18,15 +18,18 @@ from gsplatform.simulate.programme import Scheme, simulate
 from gsplatform.validation.gate import judge_trials
 from gsplatform.validation.gate_evidence import SHARES, MarkerTest, normal_scores, replicate_log_ratios
 from gsplatform.validation.gate_expectation import Known
-from support import observe, one_hot, random_genotypes, random_values
+from support import one_hot, random_genotypes, random_values
 
 SCHEME = Scheme(cycles=2, candidates=0, traits=1, markers=350)
 CLEAR = replace(SCHEME, error_variance=0.5, trend_variance=0.1)
 
 
 def as_judged(plots):
+    """Return line means, which say a little less than a run's BLUEs, and the plots."""
     plots = plots.assign(cycle=plots["year"].astype(str), value=plots["yield"], is_check=plots["check"] == 1)
-    return observe(plots, spatial=False).records, plots
+    centred = plots["value"] - plots.groupby(["trial", "rep"])["value"].transform("mean")
+    by_line = plots.assign(value=centred).groupby(["cycle", "trial", "line"], as_index=False)
+    return by_line.agg({"value": "mean", "is_check": "max"}), plots
 
 
 @cache
@@ -118,8 +121,8 @@ def test_rates_over_100_seeds():
         plots, genotypes, known = second_cycle.__wrapped__(seed)
         rng = np.random.default_rng(seed)
         count("honest", [*verdicts(plots, genotypes, known), *named(known.verdicts)])
-        noisy = second_cycle.__wrapped__(seed, replace(SCHEME, error_variance=8))
-        count("honest, noisy", [*verdicts(*noisy), *named(noisy[2].verdicts)])
+        noisy = plots.assign(**{"yield": plots["yield"] + rng.normal(0, 2 * 400, len(plots))})
+        count("honest, noisy", verdicts(noisy, genotypes, known))
         count("shuffled, no history", verdicts(spoiling.shuffled_cycle(plots, rng), genotypes, Known()))
         for spoil in spoiling.WHOLE_CYCLE:
             count(spoil.__name__, verdicts(spoil(plots, rng), genotypes, known))
