@@ -81,7 +81,7 @@ UNION ALL (
     WHERE cycle = $cycle AND excluded_reason IS NOT NULL GROUP BY trial ORDER BY trial
 ) UNION ALL (
     SELECT 'unknown', format('The gate cannot vouch for {:,} new trial{}', count(DISTINCT trial), if(count(DISTINCT trial) = 1, '', 's')),
-        'They are in use, but there is too little evidence to tell whether their values belong to their names.', '', 'trials'
+        'There is too little evidence to tell whether the values belong to the names. They are used all the same.', '', 'trials'
     FROM gate WHERE cycle = $cycle AND verdict = 'cannot tell'
         AND (trial, trait) NOT IN (SELECT (subject, trait) FROM findings WHERE cycle = $cycle AND topic = 'doubtful trial')
     HAVING count(*) > 0
