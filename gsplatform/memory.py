@@ -7,6 +7,7 @@ import psutil
 
 from gsplatform.errors import InputError
 
+ALWAYS_ALLOWED = 1e8
 CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
@@ -29,7 +30,7 @@ def memory_left() -> float:
 def require_memory(cells: float, lines: int, remedy: str) -> None:
     """Refuse a fit that holds so many numbers at once, which grow with the square of its lines."""
     needed = 8 * cells
-    if needed > 1e8 and needed > (left := memory_left()):
+    if needed > ALWAYS_ALLOWED and needed > (left := memory_left()):
         raise InputError(
             f"This model needs about {needed / 1e9:,.1f} GB for {lines:,} lines, and {left / 1e9:,.1f} GB is left. "
             f"About {int(lines * (left / needed) ** 0.5):,} lines would fit. Train on fewer, such as those of the "

@@ -139,3 +139,8 @@ def field(seed, lines=40, reps=2, trend=0.0, error=1.0):
     plots = randomised_blocks(rng, list(truth.index), reps)
     soil = trend * soil_trend(rng, plots)
     return plots.assign(value=20 + plots["line"].map(truth) + soil + rng.normal(0, error, len(plots))), truth
+
+
+def leave_memory(monkeypatch, size):
+    monkeypatch.setattr("gsplatform.memory.ALWAYS_ALLOWED", 0)
+    monkeypatch.setattr("gsplatform.memory.memory_left", lambda: size)

@@ -1,8 +1,9 @@
 """Additive genomic relationships (VanRaden 2008, method 1), centred on the training lines."""
 
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -45,6 +46,14 @@ class Relationship:
         if len(new):
             products[:, new] = self._products(candidates[new] if len(new) < len(places) else candidates)
         return products
+
+    def widened(self, genotypes: Genotypes) -> Self:
+        """Return it for more training lines, on the same recipe. As in a stored model, all of them are donors."""
+        recipe = self.recipe
+        if recipe.imputer:
+            donors = replace(recipe, imputer=None).aligned(genotypes)
+            recipe = replace(recipe, imputer=replace(recipe.imputer, donors=donors))
+        return type(self)(recipe, recipe.aligned(genotypes))
 
     def places(self, candidates: AnyArray) -> IntArray:
         """Return, for each candidate, the place of a training line with the very same calls, or -1."""

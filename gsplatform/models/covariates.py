@@ -11,13 +11,14 @@ from gsplatform.arrays import AnyArray, FloatArray
 from gsplatform.errors import InputError
 from gsplatform.markers.genotypes import Genotypes
 from gsplatform.markers.relationship import Relationship
+from gsplatform.memory import require_memory
 from gsplatform.mixed.margins import Margin
 from gsplatform.mixed.whitening import whiten
 from gsplatform.models.by_environment import ByEnvironment
 from gsplatform.models.covariate_search import LINES_PER_COVARIATE
 from gsplatform.models.covariate_sums import Covariates, Sums
 from gsplatform.models.gblup import Gblup
-from gsplatform.models.joint import JointOptions, of_environments, of_traits, with_doubts
+from gsplatform.models.joint import of_environments, of_traits, with_doubts
 from gsplatform.models.protocol import Model
 from gsplatform.models.training import Options, Training
 from gsplatform.trials.training import UNMARKED_SHARE
@@ -27,7 +28,7 @@ SQUARE_MATRICES = 6
 OTHERS = "all other environments"
 
 
-class CovariateOptions(JointOptions):
+class CovariateOptions(Options):
     search: bool = True
     """Whether to keep only the covariates that improve prediction within the training set."""
 
@@ -70,7 +71,7 @@ class TraitCovariates(Model):
                 "Name fewer secondary traits, or leave the option search on."
             )
         cells = (SQUARE_MATRICES + min(len(offered), 5)) * len(joint.lines) ** 2
-        joint.require_memory(cells, options, "use the model gblup")
+        require_memory(cells, len(joint.lines), "use the model gblup")
         covariates = Covariates(training, joint, joint.margins)
         adjusted = covariates.adjust(0, [offered], search=options.search)
         sums, plain = covariates.sums([adjusted]), adjusted.plain
@@ -140,7 +141,7 @@ class EnvironmentCovariates(ByEnvironment):
         joint = of_environments(training)
         margins, count, lines = joint.margins, len(joint.margins), len(joint.lines)
         cells = SQUARE_MATRICES * lines**2 + 4 * sum(len(each.rows) ** 2 for each in margins)
-        joint.require_memory(cells, options, "use the model gblup")
+        require_memory(cells, len(joint.lines), "use the model gblup")
         means = [_mean_of([*margins[:at], *margins[at + 1 :]], lines) for at in range(count if count > 2 else 0)]
         covariates, targets, estimates = Covariates(training, joint, margins + means), [], {}
         for at, name in enumerate(joint.names):

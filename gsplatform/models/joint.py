@@ -2,29 +2,22 @@
 
 import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from pydantic import Field
 
 from gsplatform.arrays import AnyArray, FloatArray
 from gsplatform.errors import InputError, some_of
 from gsplatform.markers.relationship import Relationship
 from gsplatform.mixed.margins import Margin
 from gsplatform.models.fitting import FEWEST_TRAINING_LINES
-from gsplatform.models.training import Options, Training
+from gsplatform.models.training import Training
 from gsplatform.trials.environments import environment_names
 from gsplatform.trials.observations import Observations
 from gsplatform.trials.training import TrainingSet, training_set
 
-CELLS_IN_GIGABYTE = 1e9 / 8
 USABLE = f"{FEWEST_TRAINING_LINES} genotyped lines whose values differ"
-
-
-class JointOptions(Options):
-    memory_gb: float = Field(8, gt=0)
-    """A fit that needs more is refused before it starts."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,18 +28,6 @@ class Joint:
     relationship: Relationship
     names: list[str]
     margins: list[Margin]
-
-    def require_memory(self, cells: float, options: JointOptions, remedy: str) -> None:
-        """Refuse a fit that would hold so many numbers at once, and say what would fit."""
-        needed, records = cells / CELLS_IN_GIGABYTE, sum(len(each.rows) for each in self.margins)
-        if needed > options.memory_gb:
-            share = np.sqrt(options.memory_gb / needed)
-            raise InputError(
-                f"This model needs about {needed:,.1f} GB for {records:,} records of {len(self.lines):,} lines, and "
-                f"memory_gb is {options.memory_gb:g}. About {int(share * len(self.lines)):,} lines with "
-                f"{int(share * records):,} records would fit. Raise the option memory_gb, train on fewer lines, "
-                f"or {remedy}."
-            )
 
 
 def with_doubts(known: Mapping[str, AnyArray], errors: FloatArray) -> dict[str, AnyArray]:
@@ -94,10 +75,5 @@ def _joined(training: Training, names: list[str], sets: list[TrainingSet]) -> Jo
     for each in sets:
         lines = lines.union(each.lines)
     if not lines.equals(training.lines):
-        recipe, genotypes = relationship.recipe, training.genotypes.select(lines)
-        if recipe.imputer:
-            # A stored model imputes from all of its training lines.
-            donors = replace(recipe, imputer=None).aligned(genotypes)
-            recipe = replace(recipe, imputer=replace(recipe.imputer, donors=donors))
-        relationship = Relationship(recipe, recipe.aligned(genotypes))
+        relationship = relationship.widened(training.genotypes.select(lines))
     return Joint(lines, relationship, names, [Margin(lines.get_indexer(each.lines), each.problem) for each in sets])

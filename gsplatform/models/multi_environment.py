@@ -13,18 +13,19 @@ from pydantic import Field
 from gsplatform.arrays import AnyArray, FloatArray, IntArray, blas_threads
 from gsplatform.markers.genotypes import Genotypes
 from gsplatform.markers.relationship import Relationship
+from gsplatform.memory import require_memory
 from gsplatform.mixed.factor_reml import fit_factors
 from gsplatform.mixed.factors import FactorSolution, FactorVariances, factor_cells
 from gsplatform.mixed.margins import Margin, margin_arrays, restore_margins
 from gsplatform.models.by_environment import ByEnvironment
-from gsplatform.models.joint import JointOptions, of_environments
+from gsplatform.models.joint import of_environments
 from gsplatform.models.protocol import CROSS_KINSHIP_CELLS
 from gsplatform.models.span import LineSpan, reliabilities
-from gsplatform.models.training import Training
+from gsplatform.models.training import Options, Training
 from gsplatform.trials.environments import mega_environments
 
 
-class EnvironmentOptions(JointOptions):
+class EnvironmentOptions(Options):
     factors: int = Field(2, ge=1, le=10)
     """How many patterns of response the environments have in common."""
     by: Literal["environment", "mega-environment"] = "environment"
@@ -53,7 +54,7 @@ class MultiEnvironment(ByEnvironment):
             [1, *(each for each in range(min(options.factors + 1, count)) if (count - each) ** 2 >= count + each)]
         )
         cells = factor_cells(margins, len(joint.lines), factors)
-        joint.require_memory(cells, options, "use fewer factors or the model environment-covariates")
+        require_memory(cells, len(joint.lines), "use fewer factors or the model environment-covariates")
         with blas_threads((len(joint.lines) * factors) ** 3):
             solution, converged = fit_factors(margins, relationship.within, factors)
         variances = solution.variances

@@ -12,13 +12,14 @@ import pandas as pd
 from gsplatform.arrays import AnyArray, FloatArray, blas_threads
 from gsplatform.errors import InputError
 from gsplatform.markers.relationship import Relationship
+from gsplatform.memory import require_memory
 from gsplatform.mixed.margins import Margin, margin_arrays, restore_margins, shared_lines
 from gsplatform.mixed.trait_equations import CompleteSolution, DenseSolution
 from gsplatform.mixed.traits import fit_traits, trait_cells, trait_equations
-from gsplatform.models.joint import JointOptions, of_traits, with_doubts
+from gsplatform.models.joint import of_traits, with_doubts
 from gsplatform.models.protocol import Model
 from gsplatform.models.span import LineSpan, reliabilities
-from gsplatform.models.training import Training
+from gsplatform.models.training import Options, Training
 from gsplatform.trials.environments import FEWEST_SHARED_LINES
 
 MOST_TRAITS = 16
@@ -31,7 +32,6 @@ class MultiTrait(Model):
     """A candidate with records of secondary traits is one of the training lines, and any other is a new line."""
 
     method = "multi-trait"
-    options = JointOptions
 
     effects: FloatArray
     secondary: list[str]
@@ -44,7 +44,7 @@ class MultiTrait(Model):
     converged: bool
 
     @classmethod
-    def fit(cls, training: Training, options: JointOptions) -> Self:
+    def fit(cls, training: Training, options: Options) -> Self:
         joint = of_traits(training)
         margins, relationship = joint.margins, joint.relationship
         if len(margins) > MOST_TRAITS:
@@ -53,7 +53,7 @@ class MultiTrait(Model):
                 "Name fewer, or use trait-covariates, which finds the useful ones."
             )
         cells = trait_cells(margins, len(joint.lines))
-        joint.require_memory(cells, options, "use fewer traits or the model trait-covariates")
+        require_memory(cells, len(joint.lines), "use fewer traits or the model trait-covariates")
         with blas_threads((cells / 4) ** 1.5):
             top, converged = fit_traits(margins, relationship.within)
         solution = top.solution

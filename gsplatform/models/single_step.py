@@ -88,7 +88,7 @@ class SingleStep(Model):
             raise InputError(f"The pedigree makes {error.args[1][0]} its own ancestor. Correct it.") from None
         require_memory(2 * SQUARE_MATRICES * len(names) ** 2, len(names), "use the model gblup")
         joined = _Joined(descent, names.get_indexer(typed), names.get_indexer(observed.lines))
-        relationship, problem = Relationship(recipe, recipe.aligned(genotypes.select(typed))), observed.problem
+        relationship, problem = training.relationship.widened(genotypes.select(typed)), observed.problem
         covariance = joined.covariance(relationship.within)
         gram = problem.whitening.apply(problem.whitening.apply(covariance).T)
         fit = fit_ridge(problem, gram, problem.response, in_lines=True)

@@ -98,7 +98,8 @@ def _describe(
         "commonest_call_error": accuracy.commonest_call_error if accuracy else np.nan,
     }
     checked = pd.DataFrame([summary], [trait]).assign(
-        largest_effect=np.abs(effects.to_numpy()).max(), r_hat=model.parameters.get("r_hat", 1.0)
+        largest_effect=np.abs(effects.to_numpy()).max(),
+        **{name: model.parameters.get(name, 1.0) for name in ("r_hat", "converged")},
     )
     tables = {
         "models": pd.DataFrame([summary]),
@@ -111,4 +112,4 @@ def _describe(
     return Output(tables, numbers, facts=facts, checks=run_suite("models", nan_as_infinite(checked)))
 
 
-STEP = Step("models", "3", "traits so far", _recipe)
+STEP = Step("models", "2", "traits so far", _recipe)

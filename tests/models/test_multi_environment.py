@@ -10,7 +10,7 @@ import gsplatform as gs
 from gsplatform.errors import InputError
 from gsplatform.mixed.factors import FactorSolution, FactorVariances, factor_cells
 from gsplatform.trials.scales import Scale
-from support import observe, small_simulation
+from support import leave_memory, observe, small_simulation
 
 MODELS = ["multi-environment", "environment-covariates"]
 SIGNS = np.array([1, 1, 1, -1])
@@ -134,13 +134,14 @@ def test_trials_of_one_year_or_of_several_with_few_lines_in_common(name, last):
 
 
 @pytest.mark.parametrize("name", MODELS)
-def test_what_cannot_be_fitted_is_named(name):
+def test_what_cannot_be_fitted_is_named(name, monkeypatch):
     genotypes, records, _ = sparse_trials(7)
     with pytest.warns(UserWarning, match="Environments left out.*tiny"):
         model = gs.fit(genotypes, records.assign(tiny=records["a"].dropna()[:3]), model=name)
     assert model.environments == list("abcd")
+    leave_memory(monkeypatch, 1e4)
     with pytest.raises(InputError, match="would fit"):
-        gs.fit(genotypes, records, model=name, memory_gb=1e-5)
+        gs.fit(genotypes, records, model=name)
     scattered = pd.DataFrame({n: records["a"].dropna()[3 * n : 3 * n + 3] for n in range(4)})
     with pytest.raises(InputError, match="No environment has 5"), pytest.warns(UserWarning, match="left out"):
         gs.fit(genotypes, scattered, model=name)

@@ -13,7 +13,7 @@ import gsplatform as gs
 from gsplatform.errors import InputError
 from gsplatform.mixed.trait_equations import Complete, Dense, is_complete
 from gsplatform.mixed.traits import WIDEST_ERROR, trait_cells
-from support import DATA, dense_projection, observe, small_simulation
+from support import DATA, dense_projection, leave_memory, observe, small_simulation
 
 GENETIC = np.array([[1, 0.6, -0.5], [0.6, 1, 0], [-0.5, 0, 1]])
 MODELS = ["multi-trait", "trait-covariates"]
@@ -159,14 +159,15 @@ def test_awkward_secondary_traits_give_sound_predictions(name):
 
 
 @pytest.mark.parametrize("name", MODELS)
-def test_a_problem_too_large_is_refused_with_a_size_that_fits(name):
+def test_a_problem_too_large_is_refused_with_a_size_that_fits(name, monkeypatch):
+    leave_memory(monkeypatch, 2e5)
     genotypes, records = three_traits(7, 100)
     records = with_gaps(7, records, 0.1)
     with pytest.raises(InputError, match=r"About \d+ lines .* would fit") as refusal:
-        fit(genotypes, records, name, memory_gb=0.0002)
+        fit(genotypes, records, name)
     fitting = int(str(refusal.value).split("About ")[1].split()[0])
     assert 10 < fitting < 100
-    fit(genotypes, records[: int(0.9 * fitting)], name, memory_gb=0.0002)
+    fit(genotypes, records[: int(0.9 * fitting)], name)
 
 
 @pytest.mark.parametrize("missing", [0, 0.2])

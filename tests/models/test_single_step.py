@@ -1,13 +1,16 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import gsplatform as gs
 from gsplatform.markers.pedigree_kinship import Descent
+from gsplatform.models.fitting import MODELS
 from gsplatform.models.single_step import BASE_VARIANCE, SingleStep
 from gsplatform.simulate.programme import Scheme, simulate
 from gsplatform.trials.policy import TrainingPolicy
-from support import dense_projection, dense_reml
+from support import REPOSITORY, dense_projection, dense_reml
 
 
 def family_data(seed, lines=40):
@@ -97,3 +100,12 @@ def test_a_training_policy(policy, kept):
     columns = {"line": list("PABCD"), "cycle": ["9", "9", "10", "11", "11"], "trial": ["X", "Y1", "Y2", "X", "Y1"]}
     records = pd.DataFrame(columns).assign(location="")
     assert "".join(records["line"][TrainingPolicy(**policy).keeps(records, {"P"})]) == kept
+
+
+def test_what_the_manual_shows_runs():
+    genotypes, values, pedigree, truth = family_data(1)
+    page = (REPOSITORY / "docs" / "models.md").read_text(encoding="utf-8")
+    names = {"genotypes": genotypes, "values": values, "heights": truth, "pedigree": pedigree}
+    exec("".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), names)
+    assert sum(name.startswith("effect of") for name in names["with_hits"].parameters) == 3
+    assert all(f"`{name}`" in page for name in MODELS)
