@@ -163,7 +163,7 @@ def test_a_problem_too_large_is_refused_with_a_size_that_fits(name, monkeypatch)
     leave_memory(monkeypatch, 2e5)
     genotypes, records = three_traits(7, 100)
     records = with_gaps(7, records, 0.1)
-    with pytest.raises(InputError, match=r"About \d+ lines .* would fit") as refusal:
+    with pytest.raises(InputError, match=r"About \d+ lines would fit") as refusal:
         fit(genotypes, records, name)
     fitting = int(str(refusal.value).split("About ")[1].split()[0])
     assert 10 < fitting < 100
