@@ -1,7 +1,7 @@
 """Time gsplatform beside its peers, on inputs from a fresh seed, and check that their results agree.
 
 Usage: python benchmarks/run.py [JOB...] [--small] [--rice FOLDER]
-Needs plink2, and Rscript with rrBLUP and lme4, on the PATH.
+Needs Linux, with plink2, gemma, and Rscript with rrBLUP, lme4, gaston and BGLR on the PATH.
 """
 
 import argparse
@@ -67,6 +67,31 @@ def kinship(rng, folder, options, missing=0.0):
 def kinship_with_gaps(rng, folder, options):
     """The same with 5% of the calls missing."""
     return kinship(rng, folder, options, 0.05)
+
+
+GENE_BANK = """
+import sys, numpy, pandas, gsplatform as gs
+genotypes, values = gs.read_genotypes(sys.argv[1] + "/a.bed"), numpy.fromfile(sys.argv[1] + "/values.bin")
+model = gs.fit(genotypes, pandas.Series(values, genotypes.lines[: len(values)]), model="gblup")
+model.predict(genotypes)[["gebv", "reliability", "u_bound"]].to_numpy().T.tofile(sys.argv[1] + "/ours.bin")
+print(next(line.split()[1] for line in open("/proc/self/status") if line.startswith("VmHWM")))
+"""
+
+
+def gene_bank(rng, folder, options):
+    """From a PLINK file to predictions, reliability and U. Each side is a process of its own, start-up included."""
+    training, lines, markers = (100, 500, 50_000) if options.small else (369, 3056, 435_713)
+    # Lines are mosaics of a few founders, so that the markers explain something.
+    founders, calls = random_calls(rng, 40, markers), np.empty((lines, markers), np.int8)
+    for part in np.array_split(np.arange(markers), 50):
+        calls[:, part[0] : part[-1] + 1] = founders[:, part][rng.integers(40, size=lines)]
+    genetic = calls[:training, :: markers // 500] @ rng.normal(size=len(calls[0, :: markers // 500]))
+    (genetic / genetic.std() + rng.normal(size=training) / 2).tofile(folder / "values.bin")
+    to_bed(folder / "a.bed", calls, {"chromosome": ["1"] * markers})
+    ours, kilobytes = timed(lambda: call(sys.executable, "-c", GENE_BANK, folder), 2)
+    theirs, _ = timed(lambda: call("Rscript", HERE / "gene_bank.R", folder))
+    assert np.allclose(np.fromfile(folder / "ours.bin"), np.fromfile(folder / "peer.bin"), atol=1e-3)
+    return f"{lines:,} x {markers:,}, {int(kilobytes) / 1e6:.2f} GB", ours, "gaston and rrBLUP", theirs
 
 
 def vcf(rng, folder, options):
@@ -144,18 +169,25 @@ def sql(rng, folder, options):
     return "the demo", ours, "a bare DuckDB script", theirs
 
 
-JOBS = {job.__name__: job for job in (kinship, kinship_with_gaps, vcf, gblup, trials, sql)}
+JOBS = {job.__name__: job for job in (gene_bank, kinship, kinship_with_gaps, vcf, gblup, trials, sql)}
+
+
+SCRIPTS = ["association", "bayes", "multi_trait", "validation", "planning", "reading", "programme"]
+"""These time and print for themselves."""
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("jobs", nargs="*", metavar="JOB", help=", ".join(JOBS))
+    parser.add_argument("jobs", nargs="*", metavar="JOB", help=", ".join([*JOBS, *SCRIPTS]))
     parser.add_argument("--small", action="store_true")
     parser.add_argument("--rice", type=Path, help="time the trials of the LSU rice data, not simulated ones")
     parser.add_argument("--seed", type=int, default=secrets.randbelow(10**6))
     options = parser.parse_args()
     print(f"seed {options.seed}")
-    for name in options.jobs or JOBS:
+    for name in options.jobs or [*JOBS, *([] if options.small else SCRIPTS)]:
+        if name in SCRIPTS:
+            subprocess.run([sys.executable, HERE / f"{name}.py"], check=True)
+            continue
         with tempfile.TemporaryDirectory() as folder:
             size, ours, peer, theirs = JOBS[name](np.random.default_rng(options.seed), Path(folder), options)
         print(
