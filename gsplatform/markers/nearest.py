@@ -14,25 +14,27 @@ LEAST_EVIDENCE = 0.3
 
 
 @njit(cache=True, fastmath=True)
-def _distances(calls: AnyArray, weights: AnyArray, donors: AnyArray, distances: AnyArray, shared: AnyArray) -> None:
+def _distances(
+    calls: AnyArray, linked: AnyArray, weights: AnyArray, donors: AnyArray, distances: AnyArray, shared: AnyArray
+) -> None:
     distances[:], shared[:] = 0, 0
-    for marker in range(len(calls)):
-        if calls[marker] >= 0:
-            call, weight, row = np.float32(calls[marker]), weights[marker], donors[marker]
+    for marker in range(len(linked)):
+        if calls[linked[marker]] >= 0:
+            call, weight = np.float32(calls[linked[marker]]), weights[marker]
             for donor in range(len(distances)):
-                counted = weight if row[donor] >= 0 else np.float32(0)
-                distances[donor] += counted * abs(np.float32(row[donor]) - call)
+                counted = weight if donors[marker, donor] >= 0 else np.float32(0)
+                distances[donor] += counted * abs(donors[marker, donor] - call)
                 shared[donor] += counted
 
 
-@njit(cache=True)
+@njit(cache=True, error_model="numpy")
 def _vote(distances: AnyArray, shared: AnyArray, least: float, calls: AnyArray, ploidy: int) -> int:
     """Return the call with most inverse-distance weight among the nearest donors, ties included; -1 if none."""
+    for donor in range(len(calls)):
+        distances[donor] = distances[donor] / shared[donor] if shared[donor] >= least else np.float32(2e9)
     nearest = np.full(NEAREST_LINES, np.float32(1e9))
     for donor in range(len(calls)):
-        usable = calls[donor] >= 0 and shared[donor] >= least
-        distances[donor] = distance = distances[donor] / shared[donor] if usable else np.float32(2e9)
-        at = NEAREST_LINES - 1
+        distance, at = distances[donor], NEAREST_LINES - 1
         if distance < nearest[at]:
             while at > 0 and nearest[at - 1] > distance:
                 nearest[at], at = nearest[at - 1], at - 1
@@ -46,23 +48,32 @@ def _vote(distances: AnyArray, shared: AnyArray, least: float, calls: AnyArray, 
 
 @njit(cache=True)
 def _fill_marker(
-    marker: int, targets: AnyArray, donors: AnyArray, linked: AnyArray, weights: AnyArray, ploidy: int, filled: AnyArray
-) -> None:
-    gaps = np.flatnonzero(targets[marker] < 0)
-    if len(gaps):
-        context, least = donors[linked], LEAST_EVIDENCE * weights.sum()
-        distances, shared = np.empty(donors.shape[1], np.float32), np.empty(donors.shape[1], np.float32)
-        for line in gaps:
-            _distances(targets[:, line][linked], weights, context, distances, shared)
-            call = _vote(distances, shared, least, donors[marker], ploidy)
-            if call >= 0:
-                filled[line] = call
+    marker: int, gaps: AnyArray, targets: AnyArray, donors: AnyArray, linked: AnyArray, weights: AnyArray, ploidy: int
+) -> AnyArray:
+    voters = np.flatnonzero(donors[marker] >= 0)
+    calls, least, found = donors[marker][voters], LEAST_EVIDENCE * weights.sum(), np.empty(len(gaps), np.int8)
+    context = np.empty((len(linked), len(voters)), np.float32)
+    for at in range(len(linked)):
+        for voter in range(len(voters)):
+            context[at, voter] = donors[linked[at], voters[voter]]
+    distances, shared = np.empty(len(voters), np.float32), np.empty(len(voters), np.float32)
+    for gap in range(len(gaps)):
+        _distances(targets[:, gaps[gap]], linked, weights, context, distances, shared)
+        found[gap] = _vote(distances, shared, least, calls, ploidy)
+    return found
 
 
 @njit(cache=True, parallel=True)
-def fill(targets: AnyArray, donors: AnyArray, linked: AnyArray, weights: AnyArray, ploidy: int) -> AnyArray:
-    """Fill the negative calls of the targets where donors allow. Markers are rows in both."""
-    filled = targets.copy()
+def guess(
+    wanted: AnyArray, targets: AnyArray, donors: AnyArray, linked: AnyArray, weights: AnyArray, ploidy: int
+) -> AnyArray:
+    """Return the targets' wanted calls where donors allow, and -1 elsewhere. Markers are rows in all."""
+    guesses = np.empty_like(targets)
     for marker in prange(len(targets)):
-        _fill_marker(marker, targets, donors, linked[marker], weights[marker], ploidy, filled[marker])
-    return filled
+        row, gaps = guesses[marker], np.flatnonzero(wanted[marker])
+        row.fill(-1)
+        if len(gaps):
+            found = _fill_marker(marker, gaps, targets, donors, linked[marker], weights[marker], ploidy)
+            for gap in range(len(gaps)):
+                row[gaps[gap]] = found[gap]
+    return guesses
