@@ -1,14 +1,14 @@
 """From a user's file to text, or to rows of cells."""
 
 import csv
-import gzip
 import io
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Self, cast
+
+from isal import igzip, isal_zlib
 
 from gsplatform.errors import InputError
 
@@ -41,8 +41,8 @@ class Source:
         """Open the content, unzipped."""
         try:
             with self.path.open("rb") as file:
-                yield (cast(IO[bytes], gzip.GzipFile(fileobj=file)) if file.peek(2)[:2] == b"\x1f\x8b" else file)
-        except (EOFError, zlib.error, gzip.BadGzipFile):
+                yield (cast(IO[bytes], igzip.IGzipFile(fileobj=file)) if file.peek(2)[:2] == b"\x1f\x8b" else file)
+        except (EOFError, isal_zlib.error, igzip.BadGzipFile):
             raise InputError(f"{self.name} is cut short or damaged. Copy or download it again.") from None
         except OSError as error:
             raise InputError(f"{self.name} cannot be read: {error.strerror}.") from None

@@ -2,9 +2,9 @@
 
 # mypy: disable-error-code="untyped-decorator"
 import numpy as np
-from numba import njit, prange
 
 from gsplatform.arrays import AnyArray
+from gsplatform.compiled import njit, prange
 from gsplatform.markers.genotypes import MISSING
 
 TAB, COLON, POINT, SLASH, BAR, ZERO, ONE, NINE, MINUS, PLUS, LOWER_E, UPPER_E = b"\t:./|019-+eE"

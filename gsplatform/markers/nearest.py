@@ -2,9 +2,9 @@
 
 # mypy: disable-error-code="untyped-decorator"
 import numpy as np
-from numba import njit, prange
 
 from gsplatform.arrays import AnyArray
+from gsplatform.compiled import njit, prange
 
 NEAREST_LINES = 7
 CLOSEST = 0.02
