@@ -171,7 +171,8 @@ def main():
     parser.add_argument("--measure", type=Path, help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.measure:
-        return measure(options.jobs[0], options.measure)
+        measure(options.jobs[0], options.measure)
+        return
     print(f"seed {options.seed}")
     for job in options.jobs or SIZES:
         lines, markers = (max(10, count // 5) if options.small else count for count in SIZES[job])

@@ -68,7 +68,7 @@ def _relatives(decision: Decision, connection: duckdb.DuckDBPyConnection, line: 
     if (stored := model_in_use(work, trait)) is None:
         return []
     model = stored.load()
-    calls = model.recipe.aligned(work.get("genotypes").genotypes().select([line]))
+    calls = model.recipe.aligned(work.get("genotypes").genotypes([line]))
     kinship = pd.Series(np.ravel(model.relationship.across(calls)), model.training_lines)
     closest = kinship.drop(line, errors="ignore").nlargest(RELATIVES)
     records = {row["line"]: row for row in rows(connection, RECORDS, [work.cycle, trait, closest.index.tolist()])}

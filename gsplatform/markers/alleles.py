@@ -16,9 +16,9 @@ def orientation(reference: pd.DataFrame, panel: pd.DataFrame) -> AnyArray:
     A marker whose alleles are not named on both sides counts as SAME. If any marker is on the other
     strand, A/T and C/G markers are UNRESOLVED, since for them a change of strand looks like a swap.
     """
-    ours, theirs = reference[["counted", "other"]].to_numpy(), panel[["counted", "other"]].to_numpy()
-    if np.array_equal(ours, theirs):
+    if all(reference[allele].array.equals(panel[allele].array) for allele in ("counted", "other")):
         return np.full(len(panel), SAME, np.int8)
+    ours, theirs = reference[["counted", "other"]].to_numpy(), panel[["counted", "other"]].to_numpy()
     opposite = panel[["counted", "other"]].replace(COMPLEMENTS).to_numpy()
     as_written, on_other_strand = (
         np.select([_agree(ours, pairs), _agree(ours, pairs[:, ::-1])], [SAME, SWAPPED], UNRESOLVED)
@@ -42,6 +42,7 @@ def reorient(calls: AnyArray, signs: AnyArray, ploidy: int) -> AnyArray:
     """Return calls that count the other allele where SWAPPED, and are missing where UNRESOLVED."""
     if (signs == SAME).all():
         return calls
-    turned = np.where((signs == SWAPPED) & ~is_missing(calls), ploidy - calls, calls)
-    turned[:, signs == UNRESOLVED] = missing_value(calls)
+    turned = calls * signs.astype(calls.dtype)
+    turned += ((signs == SWAPPED) * ploidy).astype(calls.dtype)
+    np.copyto(turned, calls.dtype.type(missing_value(calls)), where=is_missing(calls) | (signs == UNRESOLVED))
     return turned

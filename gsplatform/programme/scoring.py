@@ -13,7 +13,7 @@ from gsplatform.inputs.names import Names
 from gsplatform.inputs.settings import SETTINGS_FILE, read_settings
 from gsplatform.inputs.text import Source
 from gsplatform.markers.consensus import consensus
-from gsplatform.markers.merge import UnknownAllelesError, join
+from gsplatform.markers.merge import UnknownAllelesError, conformed
 from gsplatform.models.protocol import PREDICTION_COLUMNS
 from gsplatform.steps.in_use import model_in_use
 from gsplatform.steps.stored import predictable
@@ -30,17 +30,18 @@ def score_file(store: Store, path: Path, cycle: str | None, traits: list[str]) -
     settings = read_settings(Source(store.programme / SETTINGS_FILE, SETTINGS_FILE))
     known, options = work.get("genotypes").genotypes(), settings.for_file(path.as_posix())
     batch = read_where_it_lies(path, Hints(options, known.ploidy, settings.missing, known.lines, known.markers))
-    if batch.coding == "0/1" and not options.coding and (known.calls == 1).any():
+    if batch.coding == "0/1" and not options.coding and any((calls == 1).any() for calls in known.calls):
         raise InputError(f"{path} has no call above 1, unlike the programme's genotypes. Write it as dosages.")
     names = Names(work.intake.version.facts["aliases"], settings.rename)
     samples = replace(batch.samples, lines=pd.Index(names.lines(batch.samples.lines.to_series())))
     try:
-        merged, _ = join(known, samples, options.alleles)
+        samples, _ = conformed(known, samples, options.alleles)
     except UnknownAllelesError as error:
         raise InputError(
             f"{path} may count other alleles than the programme's genotypes: {error}. Give it as letters or VCF."
         ) from None
-    lines = consensus(merged.take(slice(len(known.lines), None))).genotypes
+    del known, batch
+    lines = consensus(samples, overwrite=True).genotypes
 
     parts, everyone = [], pd.Index(samples.lines.unique(), name="line")
     for trait in traits or models:

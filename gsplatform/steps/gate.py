@@ -59,9 +59,8 @@ def _recipe(work: Work, trait: str) -> Recipe | None:
 
 def _tested(genotypes: Version | None, lines: pd.Series) -> Genotypes | None:
     """Candidates, and markers that only they were typed for, have no say in a verdict."""
-    if genotypes is None or not (everyone := genotypes.genotypes()).lines.isin(lines).any():
+    if genotypes is None or (tested := genotypes.genotypes_among(lines)).lines.empty:
         return None
-    tested = everyone.take(everyone.lines.isin(lines))
     return tested.take(columns=np.flatnonzero(call_statistics(tested, "markers")["call_rate"]))
 
 

@@ -5,12 +5,14 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from gsplatform.arrays import IntArray
 from gsplatform.errors import InputError
 from gsplatform.findings import Finding, Severity, findings_frame
 from gsplatform.inputs.settings import Samples, file_setting
 from gsplatform.markers.consensus import Consensus, consensus
-from gsplatform.markers.genotypes import Genotypes
-from gsplatform.markers.merge import NO_EVIDENCE, Junction, UnknownAllelesError, join
+from gsplatform.markers.genotypes import Genotypes, marker_panel
+from gsplatform.markers.in_place import keep_lines
+from gsplatform.markers.merge import NO_EVIDENCE, Junction, Part, UnknownAllelesError, join, place
 from gsplatform.markers.quality import call_statistics
 from gsplatform.steps.checking import run_suite
 from gsplatform.steps.samples import batches_until
@@ -27,13 +29,18 @@ def _recipe(work: Work, _: str) -> Recipe | None:
 
 
 def _compute(work: Work, filters: Samples) -> Output:
-    merged: Genotypes | None = None
+    batches = batches_until(work.intake.samples, list(work.intake.cycles), work.cycle)
+    versions = [Version(work.intake.store, rows["batch"].iloc[0]) for rows in batches]
+    # All samples go straight to their rows of one matrix, where everything else is done in place.
+    everyone = pd.concat(batches, ignore_index=True)
+    order = np.lexsort((everyone["sample_key"].to_numpy(), everyone["line"].to_numpy()))
+    matrix = _empty_matrix(pd.Index(everyone["line"].iloc[order]), versions)
+    places = np.split(np.argsort(order), np.cumsum([len(rows) for rows in batches[:-1]], dtype=int))
+    merged: Part | None = None
     tables, findings = [], []
-    for rows in batches_until(work.intake.samples, list(work.intake.cycles), work.cycle):
-        batch = Version(work.intake.store, rows["batch"].iloc[0]).genotypes().take(rows["number"].to_numpy())
-        batch = replace(batch, lines=pd.Index(rows["line"]))
-        tables.append(_screen(batch, rows, filters))
-        batch = batch.take(tables[-1]["excluded_reason"].isna().to_numpy())
+    for rows, version, own in zip(batches, versions, places, strict=True):
+        tables.append(_screen(_load(version, rows["number"].to_numpy(), matrix, own), rows, filters))
+        batch = Part(matrix, own[tables[-1]["excluded_reason"].isna().to_numpy()], version.panel())
         if merged is None:
             merged = batch
             continue
@@ -49,21 +56,35 @@ def _compute(work: Work, filters: Samples) -> Output:
         findings += _describe(junction, rows["sample_key"].iloc[0])
     assert merged is not None
     samples = pd.concat(tables, ignore_index=True)
-    passed = samples.index[samples["excluded_reason"].isna()]
-    order = np.lexsort((samples["sample_key"][passed].to_numpy(), merged.lines.to_numpy()))
-    lines = consensus(merged.take(order))
-    samples.loc[passed[order][~lines.used], "excluded_reason"] = (
+    passed = samples["excluded_reason"].isna().to_numpy()[order]
+    lines = consensus(keep_lines(replace(matrix, panel=merged.panel), passed), overwrite=True)
+    samples.loc[order[passed][~lines.used], "excluded_reason"] = (
         "conflicting repeat: it differs too much from other samples of its line"
     )
     repeats = lines.repeats.astype({"line": "str", "disagreement": "float64"})
     tables_out = {"samples": samples, "repeats": repeats[["line", "disagreement"]]}
     tables_out["findings"] = findings_frame(findings + _repeat_findings(lines))
     tables_out["lines"] = lines.genotypes.lines.to_frame(index=False)
-    return Output(tables_out, genotypes=lines.genotypes, checks=_check(samples, repeats, merged.ploidy, filters))
+    return Output(tables_out, genotypes=lines.genotypes, checks=_check(samples, repeats, matrix.ploidy, filters))
 
 
-def _screen(batch: Genotypes, rows: pd.DataFrame, filters: Samples) -> pd.DataFrame:
-    table = call_statistics(batch, "lines")[["call_rate", "heterozygosity"]].reset_index()
+def _empty_matrix(lines: pd.Index, versions: list[Version]) -> Genotypes:
+    markers = pd.concat([version.panel() for version in versions]).index.unique().sort_values()
+    kinds = [version.manifest["genotypes"] for version in versions]
+    calls = np.empty((len(lines), len(markers)), np.result_type(*(kind["dtype"] for kind in kinds)))
+    return Genotypes(lines, marker_panel(markers), calls, kinds[-1]["ploidy"])
+
+
+def _load(version: Version, numbers: IntArray, matrix: Genotypes, places: IntArray) -> pd.DataFrame:
+    """Copy some of a batch's samples to their places. Return their call rates and heterozygosity."""
+    found = np.empty((len(numbers), 2))
+    for which, block in version.genotype_blocks(numbers):
+        place(block, matrix, places[which])
+        found[which] = call_statistics(block, "lines")[["call_rate", "heterozygosity"]]
+    return pd.DataFrame({"line": matrix.lines[places], "call_rate": found[:, 0], "heterozygosity": found[:, 1]})
+
+
+def _screen(table: pd.DataFrame, rows: pd.DataFrame, filters: Samples) -> pd.DataFrame:
     table = table.assign(sample_key=rows["sample_key"].to_numpy(), dosage=rows["stray_dosage"].to_numpy())
     reasons = pd.Series(None, index=table.index, dtype="str")
     reasons[table["heterozygosity"] > filters.max_heterozygosity] = (

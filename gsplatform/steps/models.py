@@ -44,8 +44,7 @@ def _recipe(work: Work, trait: str) -> Recipe | None:
     if with_relatives and pedigree is not None:
         wanted |= {*pedigree["line"], *parents_in(pedigree)}
     # Candidates, and markers that only they were typed for, have no say in the model or in its version.
-    everyone = genotypes.genotypes()
-    training = everyone.take(everyone.lines.isin(wanted))
+    training = genotypes.genotypes_among(wanted)
     training = training.take(columns=np.flatnonzero(call_statistics(training, "markers")["call_rate"]))
 
     def compute() -> Output:

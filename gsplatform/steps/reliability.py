@@ -16,7 +16,7 @@ def _recipe(work: Work, trait: str) -> Recipe | None:
     families = line_facts(work.intake)["family"].reindex(lines).dropna()
 
     def compute() -> Output:
-        model, candidates = in_use.load(), genotypes.genotypes().select(lines)
+        model, candidates = in_use.load(), genotypes.genotypes(lines)
         table = model.uncertainty(candidates)
         checks = run_suite("reliability", nan_as_infinite(table.set_index("line")))
         table["reliability_in_family"] = model.reliability_in_family(candidates, families).to_numpy()

@@ -17,6 +17,7 @@ from gsplatform.inputs.names import Names
 from gsplatform.inputs.plink import companion_names
 from gsplatform.inputs.settings import Settings, file_setting
 from gsplatform.inputs.text import Source
+from gsplatform.markers.in_place import keep_markers
 from gsplatform.store.digests import line_digests
 from gsplatform.store.files import identify
 from gsplatform.store.store import Store
@@ -88,7 +89,7 @@ def _batch(store: Store, source: Source, hints: Hints) -> Version:
     def compute() -> Output:
         batch = read_batch(source, hints)
         read, strays = batch.samples, stray_dosages(batch.samples)
-        genotypes = read.take(columns=read.markers.argsort())
+        genotypes = keep_markers(read, read.markers.argsort())
         rows = pd.Series(batch.sample_rows, index=strays.index, dtype="Int64")
         samples = {
             "name": read.lines,

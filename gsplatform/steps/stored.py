@@ -81,7 +81,7 @@ def load_model(version: Version, genotypes: Version) -> Model:
     arrays |= {name: np.array(text, object) for name, text in version.facts.get("labels", {}).items()}
     panel = marker_panel(markers["marker"], counted=markers["counted"].to_numpy(), other=markers["other"].to_numpy())
     lines = pd.Index(version.table("training")["line"])
-    training = genotypes.genotypes().select(lines)
+    training = genotypes.genotypes(lines)
     recipe = MarkerRecipe(panel, markers["centre"].to_numpy(), markers["dosage_variance"].to_numpy(), training.ploidy)
     if "linked" in arrays:
         linkage = arrays["linked"].astype(np.intp), arrays["linkage"].astype(np.float32)

@@ -46,7 +46,7 @@ def known_pedigree(work: Work) -> pd.DataFrame:
     cycles = [*(result.cycle for result in work.earlier), work.cycle]
     lines = {*intake.records["line"][intake.records["cycle"].isin(cycles)].unique()}
     if genotypes:
-        lines |= {*genotypes.genotypes().lines}
+        lines |= {*genotypes.lines()}
     return ancestry(pedigree, lines).reset_index(drop=True)
 
 

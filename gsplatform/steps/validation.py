@@ -28,8 +28,8 @@ def _recipe(work: Work, trait: str) -> Recipe | None:
         tested = pd.concat([version.table("trial_blues")["line"] for version in earlier.values()])
         is_new = ~blues["line"].isin(tested) & ~blues["is_check"].groupby(blues["line"]).transform("any")
         # The new lines may have been genotyped only in this cycle, so last cycle's predictions would not do.
-        model, typed = in_use.load(), genotypes.genotypes()
-        grown, _ = predictable(model, typed.take(typed.lines.isin(blues["line"])), stored)
+        model = in_use.load()
+        grown, _ = predictable(model, genotypes.genotypes_among(blues["line"]), stored)
         if not grown.lines.isin(blues["line"][is_new]).any():
             return Output()
         rows = with_heritability(blues, trials).assign(observed=blues["blue"], is_new=is_new)

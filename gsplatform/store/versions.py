@@ -1,7 +1,7 @@
 """A version is one step's output: Parquet files and a manifest, written once under an id of its inputs."""
 
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cache, cached_property, lru_cache
 from importlib import metadata
@@ -14,14 +14,14 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from gsplatform import tables as registry
-from gsplatform.arrays import AnyArray, blocks
+from gsplatform.arrays import AnyArray, IntArray
 from gsplatform.markers.genotypes import Genotypes
+from gsplatform.store.calls import read_calls, read_lines, write_calls
 from gsplatform.store.digests import array_digest, frame_digest, genotypes_digest
 from gsplatform.store.files import commit, file_hash, identify, now, read_json, scratch, write_json
 from gsplatform.store.journal import entry_hash
 from gsplatform.store.store import CycleResult, Store
 
-CALLS_IN_ROW_GROUP = 64_000_000
 LARGEST_CACHED_FILE = 50_000_000
 
 
@@ -99,24 +99,42 @@ class Version:
         rows = zip(table["array"].to_pylist(), table["shape"].to_pylist(), table["values"], strict=True)
         return {name: values.values.to_numpy().reshape(shape) for name, shape, values in rows}
 
-    def genotypes(self) -> Genotypes:
-        """Read the genotype matrix."""
+    def panel(self) -> pd.DataFrame:
+        """Read the markers of its genotypes."""
+        return self.table("panel").set_index("marker")
+
+    def lines(self) -> pd.Index:
+        """Read the lines of its genotypes, without their calls."""
+        return read_lines(self.folder / "calls.parquet")
+
+    def genotypes(self, lines: Iterable[str] | None = None) -> Genotypes:
+        """Read the genotype matrix, or just the named lines in the order given."""
         calls = self.folder / "calls.parquet"
         if calls.stat().st_size > LARGEST_CACHED_FILE:
-            return self._read_genotypes()
+            return self._read_genotypes(lines)
         kept = _cached_genotypes(self._store.programme, self.id, calls.stat().st_mtime_ns)
+        kept = kept.select(lines)
         return replace(kept, panel=kept.panel.copy(), calls=kept.calls.copy())
 
-    def _read_genotypes(self) -> Genotypes:
-        panel, facts = self.table("panel").set_index("marker"), self.manifest["genotypes"]
-        file = pq.ParquetFile(self.folder / "calls.parquet")
-        calls, lines = np.empty((file.metadata.num_rows, len(panel)), facts["dtype"]), list[str]()
-        for group in range(file.num_row_groups):
-            rows = file.read_row_group(group)
-            for at, row in enumerate(rows["calls"], len(lines)):
-                calls[at] = np.frombuffer(row.as_buffer(), calls.dtype)
-            lines += rows["line"].to_pylist()
-        return Genotypes(pd.Index(lines, dtype="str", name="line"), panel, calls, facts["ploidy"])
+    def genotypes_among(self, lines: Collection[str]) -> Genotypes:
+        """Read those of some lines that it has, in its own order."""
+        stored = self.lines()
+        return self.genotypes(stored[stored.isin(lines)])
+
+    def genotype_blocks(self, rows: IntArray) -> Iterator[tuple[IntArray, Genotypes]]:
+        """Yield the genotypes in some rows, a block at a time, each with its positions among those rows."""
+        lines, panel, facts = self.lines(), self.panel(), self.manifest["genotypes"]
+        for which, calls in read_calls(self.folder / "calls.parquet", rows, facts["dtype"]):
+            yield which, Genotypes(lines[rows[which]], panel, calls, facts["ploidy"])
+
+    def _read_genotypes(self, lines: Iterable[str] | None = None) -> Genotypes:
+        stored, panel, facts = self.lines(), self.panel(), self.manifest["genotypes"]
+        # Row numbers stand in for the calls, so that unknown lines are refused as anywhere else.
+        numbered = Genotypes(stored, panel[:0], np.arange(len(stored))).select(lines)
+        calls = np.empty((len(numbered.lines), len(panel)), facts["dtype"])
+        for which, block in read_calls(self.folder / "calls.parquet", numbered.calls, facts["dtype"]):
+            calls[which] = block
+        return Genotypes(numbered.lines, panel, calls, facts["ploidy"])
 
 
 @lru_cache(maxsize=2)
@@ -193,7 +211,7 @@ def _write_values(output: Output, folder: Path) -> dict[str, str]:
     if output.genotypes is not None:
         digests["genotypes"] = genotypes_digest(output.genotypes)
         tables["panel"] = _conform("panel", output.genotypes.panel.reset_index())
-        _write_calls(output.genotypes, folder / "calls.parquet")
+        write_calls(output.genotypes, folder / "calls.parquet")
     for name, table in tables.items():
         pq.write_table(table, folder / f"{name}.parquet", compression="zstd")
     return digests
@@ -210,15 +228,6 @@ def _conform(name: str, frame: pd.DataFrame) -> pa.Table:
         each.with_type(declared[each.name].arrow_type) if each.name in declared else each for each in table.schema
     ]
     return table.cast(pa.schema(fields, table.schema.metadata))
-
-
-def _write_calls(genotypes: Genotypes, path: Path) -> None:
-    """Write each line's calls as one binary value."""
-    schema = pa.schema({"line": pa.string(), "calls": pa.large_binary()})
-    with pq.ParquetWriter(path, schema, compression="zstd", use_dictionary=False, write_statistics=False) as writer:
-        for rows in blocks(len(genotypes.lines), len(genotypes.markers), CALLS_IN_ROW_GROUP):
-            calls = [row.tobytes() for row in genotypes.calls[rows]]
-            writer.write_table(pa.table([genotypes.lines[rows].tolist(), calls], schema=schema))
 
 
 @cache

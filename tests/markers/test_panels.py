@@ -10,8 +10,8 @@ import gsplatform as gs
 from gsplatform.markers.alleles import SAME, SWAPPED, UNRESOLVED, orientation
 from gsplatform.markers.genotypes import MISSING, marker_panel
 from gsplatform.markers.identity import contradicted_parents, identical_lines
-from gsplatform.markers.imputation import Imputer
-from gsplatform.markers.merge import UnknownAllelesError, join
+from gsplatform.markers.imputation import Imputer, imputation_accuracy
+from gsplatform.markers.merge import Part, UnknownAllelesError, conformed, join, place
 from gsplatform.markers.nearest import CLOSEST, LEAST_EVIDENCE, NEAREST_LINES
 from gsplatform.simulate.programme import Scheme, simulate
 from support import random_genotypes
@@ -49,7 +49,7 @@ def turned(genotypes, which):
 
 def wrong_and_lost(merged, truth):
     """Return the shares of the second batch's calls that came out wrong, and missing."""
-    found, expected = merged.take(slice(-len(truth.lines), None)).select(markers=truth.markers).calls, truth.calls
+    found, expected = merged.select(markers=truth.markers).calls, truth.calls
     lost = (found == MISSING) & (expected != MISSING)
     return ((found != expected) & ~lost).mean(), lost.mean()
 
@@ -57,21 +57,21 @@ def wrong_and_lost(merged, truth):
 @pytest.mark.parametrize("which", [np.zeros(400, bool), np.ones(400, bool), HALF])
 def test_shared_lines_show_which_allele_each_marker_counts(which):
     first, second = ALL.take(slice(144)), ALL.take(np.r_[:6, 144:264])
-    merged, junction = join(first, turned(second, which))
+    merged, junction = conformed(first, turned(second, which))
     assert (junction.evidence, junction.shared_lines, junction.concordance) == ("shared lines", 6, 1)
     assert wrong_and_lost(merged, second) == (0, pytest.approx(0, abs=0.01))
 
 
 @pytest.mark.parametrize("which", [np.zeros(400, bool), np.ones(400, bool)])
 def test_frequencies_show_it_for_a_whole_batch_despite_selection(which):
-    merged, junction = join(ALL.take(slice(144)), turned(ALL.take(slice(144, None)), which))
+    merged, junction = conformed(ALL.take(slice(144)), turned(ALL.take(slice(144, None)), which))
     assert junction.evidence == "allele frequencies"
     assert wrong_and_lost(merged, ALL.take(slice(144, None))) == (0, 0)
 
 
 def test_in_one_population_frequencies_settle_the_clear_markers():
     second = ALL.take(slice(1, None, 2))
-    wrong, lost = wrong_and_lost(join(ALL.take(slice(0, None, 2)), turned(second, HALF))[0], second)
+    wrong, lost = wrong_and_lost(conformed(ALL.take(slice(0, None, 2)), turned(second, HALF))[0], second)
     assert wrong == 0
     assert lost < 0.25
 
@@ -79,7 +79,7 @@ def test_in_one_population_frequencies_settle_the_clear_markers():
 def test_a_mislabelled_check_turns_no_marker():
     second = ALL.take(np.r_[:3, 144:264])
     second.calls[0] = ALL.calls[20]
-    merged, junction = join(ALL.take(slice(144)), second)
+    merged, junction = conformed(ALL.take(slice(144)), second)
     assert junction.concordance < 0.95
     assert wrong_and_lost(merged, second) == (0, 0)
 
@@ -88,16 +88,49 @@ def test_what_cannot_be_told_is_asked_and_the_answer_is_taken():
     first, stranger = random_genotypes(1, 50, 400), random_genotypes(2, 50, 400)
     stranger = replace(stranger, lines="x" + stranger.lines)
     with pytest.raises(UnknownAllelesError):
-        join(first, stranger)
-    assert wrong_and_lost(join(first, stranger, "swapped")[0], turned(stranger, True)) == (0, 0)
+        conformed(first, stranger)
+    assert wrong_and_lost(conformed(first, stranger, "swapped")[0], turned(stranger, True)) == (0, 0)
 
 
 def test_panels_are_joined_on_names():
     first, second = ALL.take(slice(144), np.arange(300)), ALL.take(slice(144, None), np.arange(399, 99, -1))
-    merged, junction = join(first, second)
+    merged, junction = conformed(first, second)
     expected = pd.concat([first.to_frame(), second.to_frame()]).sort_index(axis=1)
     assert junction.shared_markers == 200
-    pd.testing.assert_frame_equal(merged.to_frame(), expected)
+    pd.testing.assert_frame_equal(merged.to_frame(), expected[144:])
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.float32])
+def test_batches_are_joined_in_scattered_rows_of_one_matrix(dtype):
+    first, second = ALL.take(slice(144), np.arange(300)), ALL.take(slice(144, None), np.arange(399, 99, -1))
+    expected = pd.concat([first.to_frame(), second.to_frame()]).sort_index(axis=1)
+    rows = np.random.default_rng(0).permutation(len(expected))
+    lines, panel = expected.index[rows.argsort()], ALL.panel.sort_index()
+    matrix, parts = gs.Genotypes(lines, panel, np.zeros(expected.shape, dtype)), []
+    for batch, own in ((first, rows[:144]), (turned(second, True), rows[144:])):
+        place(batch, matrix, own)
+        parts.append(Part(matrix, own, batch.panel))
+    merged, junction = join(*parts)
+    assert (junction.swapped, junction.evidence) == (200, "allele frequencies")
+    assert merged.lines.equals(expected.index)
+    # Markers that only the second batch has keep its own allele.
+    expected[ALL.markers[300:]] = 2 - expected[ALL.markers[300:]]
+    pd.testing.assert_frame_equal(matrix.take(rows).to_frame(), expected)
+
+
+def test_accuracy_is_that_of_imputing_everything(monkeypatch):
+    monkeypatch.setattr("gsplatform.markers.imputation.WINDOW", 80)
+    monkeypatch.setattr("gsplatform.markers.imputation.MASKED_CALLS", 150)
+    gaps = np.random.default_rng(5).random(ALL.calls.shape) < 0.5
+    given = replace(ALL, calls=np.where(gaps, np.int8(MISSING), ALL.calls))
+    drawn = np.random.default_rng(1).choice(gaps.size, 150, False)
+    hidden, masked = drawn[~gaps.flat[drawn]], replace(given, calls=given.calls.copy())
+    masked.calls.flat[hidden] = MISSING
+    errors = gs.impute(masked).calls.flat[hidden] - ALL.calls.flat[hidden]
+    found = imputation_accuracy(given)
+    assert errors.any()
+    assert (found.masked, found.error) == (len(hidden), (errors != 0).mean())
+    assert found.rmse == pytest.approx(np.sqrt(np.square(errors).mean()))
 
 
 def test_twins_are_found_through_errors_and_gaps():
@@ -166,13 +199,13 @@ def test_two_families_fixed_for_other_alleles_are_not_turned():
         replace(ALL.take(rows), calls=np.where(rng.random((100, 400)) < 0.5, *parents).astype(np.int8))
         for rows, parents in ((slice(100), first_parents), (slice(100, 200), second_parents))
     )
-    assert wrong_and_lost(join(first, second)[0], second) == (0, 0)
+    assert wrong_and_lost(conformed(first, second)[0], second) == (0, 0)
 
 
 def test_an_allele_first_seen_on_the_other_strand_is_named_on_ours():
     first = gs.Genotypes(pd.Index(["a"]), panel(" A", "TA"), np.array([[0, 2]], np.int8))
     second = gs.Genotypes(pd.Index(["b"]), panel("TC", " A"), np.array([[0, 0]], np.int8))
-    merged, junction = join(first, second)
+    merged, junction = conformed(first, second)
     assert merged.panel[["counted", "other"]].values.tolist() == [["G", "A"], ["T", "A"]]
-    assert merged.calls.tolist() == [[0, 2], [2, MISSING]]
+    assert merged.calls.tolist() == [[2, MISSING]]
     assert junction.unresolved == ["1"]
