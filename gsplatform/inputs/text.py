@@ -41,8 +41,9 @@ class Source:
         """Open the content, unzipped."""
         try:
             with self.path.open("rb") as file:
-                yield (cast(IO[bytes], igzip.IGzipFile(fileobj=file)) if file.peek(2)[:2] == b"\x1f\x8b" else file)
-        except (EOFError, isal_zlib.error, igzip.BadGzipFile):
+                zipped = file.peek(2)[:2] == b"\x1f\x8b"
+                yield cast(IO[bytes], igzip.open(file)) if zipped else file  # type: ignore[no-untyped-call]
+        except (EOFError, isal_zlib.error, igzip.BadGzipFile):  # type: ignore[misc]
             raise InputError(f"{self.name} is cut short or damaged. Copy or download it again.") from None
         except OSError as error:
             raise InputError(f"{self.name} cannot be read: {error.strerror}.") from None
