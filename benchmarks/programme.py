@@ -74,9 +74,7 @@ def main():
             return counts.total() - 2 * counts["checks"]
 
         full = earlier + added
-        print(
-            f"all cycles {full:.1f} s, of which Dagster, checks, storage and reports {1 - statistics(seconds) / full:.0%}"
-        )
+        print(f"all cycles {full:.1f} s; Dagster, checks, storage and reports {1 - statistics(seconds) / full:.0%}")
         print("  " + ", ".join(f"{name} {each:.1f}" for name, each in seconds.most_common()))
         print(
             f"adding the last year {added:.1f} s, {added / statistics(seconds - before):.2f} times its own statistics"

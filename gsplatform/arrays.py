@@ -29,6 +29,13 @@ def blocks(count: int, breadth: int, cells: int = BLOCK_CELLS) -> Iterator[slice
         yield slice(start, min(count, start + step))
 
 
+def mirror_upper(matrix: AnyArray) -> None:
+    """Copy the upper triangle of a square matrix onto the lower, in strips that fit the cache."""
+    for rows in blocks(len(matrix), 1, 64):
+        matrix[rows, : rows.start] = matrix[: rows.start, rows].T
+        matrix[rows, rows] = np.triu(matrix[rows, rows]) + np.triu(matrix[rows, rows], 1).T
+
+
 @cache
 def _libraries() -> ThreadpoolController:
     import scipy.linalg  # noqa: F401

@@ -11,7 +11,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from gsplatform.arrays import AnyArray, FloatArray
+from gsplatform.arrays import AnyArray, FloatArray, mirror_upper
 from gsplatform.compiled import njit, prange
 from gsplatform.markers.genotypes import MISSING, for_compiled, transposed
 from gsplatform.markers.sums import call_range
@@ -55,7 +55,7 @@ def centred_products(left: AnyArray, right: AnyArray, means: FloatArray) -> Floa
     if right_gaps and not same:
         products += _gap_products(right, left, means, middle, 0.0).T
     if same:
-        _mirror(products)
+        mirror_upper(products.T)
     return transposed(products) if turned else products
 
 
@@ -228,11 +228,3 @@ def _gap_products(gappy: AnyArray, other: AnyArray, means: FloatArray, middle: i
                     for lane in range(count):
                         target[lane] += term[lane]
     return added
-
-
-@njit(cache=True)
-def _mirror(matrix: FloatArray) -> None:
-    for start in range(0, len(matrix), 32):
-        for column in range(start, len(matrix)):
-            for row in range(start, min(start + 32, column)):
-                matrix[row, column] = matrix[column, row]

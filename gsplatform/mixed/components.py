@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg
 
-from gsplatform.arrays import FloatArray, blocks
+from gsplatform.arrays import FloatArray, blocks, mirror_upper
 from gsplatform.mixed.ridge import LOG_RATIO_LIMIT
 from gsplatform.mixed.whitening import PlainProblem, Whitening
 
@@ -17,7 +17,7 @@ KernelRows = Callable[[slice], Sequence[FloatArray]]
 """Returns some rows of each kernel."""
 MOST_ITERATIONS = 60
 LONGEST_STEP = 2.0
-LARGEST_INVERSE, PROBES, PROBED_SLACK = 2000, 64, 0.2
+LARGEST_INVERSE, PROBES, PROBED_SLACK = 1000, 64, 0.2
 """Probes add one part in their number to the sampling variance of the estimates, so serve only a loose tolerance."""
 
 
@@ -158,8 +158,6 @@ class _Point:
     def _inverse(self) -> FloatArray:
         """Return H' V^-1 H, in the factor's memory."""
         inverse = linalg.lapack.dpotri(self.factor, lower=True, overwrite_c=True)[0].T
-        for rows in blocks(*inverse.shape):
-            inverse[rows, : rows.start] = inverse[: rows.start, rows].T
-            inverse[rows, rows] += np.triu(inverse[rows, rows], 1).T
+        mirror_upper(inverse)
         self.whitening.sandwich(inverse, transposed=True)
         return inverse

@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 from scipy import linalg
 
-from gsplatform.arrays import FloatArray, blocks
+from gsplatform.arrays import FloatArray, blocks, mirror_upper
 
 NULL = 1e-10
 
@@ -47,9 +47,10 @@ class Whitening:
         removed = self.directions * (1 - self.kept)
         products = matrix @ self.directions
         products -= removed @ (self.directions.T @ products) / 2
-        left, right = np.hstack([removed, products]), np.hstack([products, removed])
-        for rows in blocks(*matrix.shape):
-            matrix[rows] -= left[rows] @ right.T
+        for rows in blocks(len(matrix), 1, 256):
+            above = slice(rows.start, None)
+            matrix[rows, above] -= removed[rows] @ products[above].T + products[rows] @ removed[above].T
+        mirror_upper(matrix)
         if transposed:
             self._weigh(matrix)
 

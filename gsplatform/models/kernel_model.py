@@ -190,13 +190,14 @@ class KernelModel(Model):
 
     def _uncertainty(self, calls: AnyArray) -> dict[str, AnyArray]:
         mixture, lines = self.mixture, self.mixture.lines.others(calls)
+        # This comes first, since it forms the training lines' kinship, which the pairs then need not repeat.
+        means = self.ratios[: len(mixture.kernels)] @ mixture.row_means
         pairs = mixture.with_others(lines)
         covariance, own = (
             mixture.covariance(pairs, self.ratios),
             mixture.covariance(Pairs.with_self(lines), self.ratios),
         )
         # Values are deviations from the training lines' mean.
-        means = self.ratios[: len(mixture.kernels)] @ mixture.row_means
         own += means.mean() - 2 * covariance.mean(axis=0)
         covariance -= means[:, None]
         seen = lines.seen_and_unseen[0]
