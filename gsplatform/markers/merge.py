@@ -141,6 +141,8 @@ def _match(earlier: Part, batch: Part, stated: Stated) -> tuple[pd.DataFrame, pd
 
 def _joined_panel(earlier: pd.DataFrame, batch: pd.DataFrame, signs: pd.Series) -> pd.DataFrame:
     """Keep what is known of each marker, and add what the batch tells: a place, or an allele not seen before."""
+    if earlier.equals(batch):
+        return earlier.sort_index()
     alleles, panel = ["counted", "other"], batch.copy()
     turned = signs.index[signs == SWAPPED]
     panel.loc[turned, alleles] = panel.loc[turned, alleles[::-1]].to_numpy()

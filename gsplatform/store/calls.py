@@ -36,5 +36,8 @@ def read_calls(path: Path, rows: IntArray, dtype: str) -> Iterator[tuple[IntArra
         for group in range(file.num_row_groups):
             start, end = end, end + file.metadata.row_group(group).num_rows
             if len(which := np.flatnonzero((rows >= start) & (rows < end))):
-                values = file.read_row_group(group, ["calls"])["calls"]
-                yield which, np.stack([np.frombuffer(values[at].as_buffer(), dtype) for at in rows[which] - start])
+                values = file.read_row_group(group, ["calls"])["calls"].combine_chunks()
+                # The values are equally long, so their buffer is a matrix.
+                size = values.total_values_length // np.dtype(dtype).itemsize
+                calls = np.frombuffer(values.buffers()[2], dtype, size).reshape(end - start, -1)
+                yield which, calls if np.array_equal(rows[which], range(start, end)) else calls[rows[which] - start]
