@@ -33,9 +33,9 @@ def layout(folder: str, suffix: str) -> list[str]:
     return [file.read_text("utf-8") for file in found if file.name.endswith(suffix)]
 
 
-def warehouse_state(store: Store, pointer: dict[str, Any]) -> str:
+def warehouse_state(store: Store, pointer: dict[str, Any], but_for: int = 0) -> str:
     """Name what a warehouse shows, and the code that laid it out."""
-    return identify(pointer, journal.length(store), layout("store/sql", ".sql"), layout("schemas", ".toml"))
+    return identify(pointer, journal.length(store) - but_for, layout("store/sql", ".sql"), layout("schemas", ".toml"))
 
 
 def _open(path: Path, state: str) -> duckdb.DuckDBPyConnection | None:
@@ -45,7 +45,7 @@ def _open(path: Path, state: str) -> duckdb.DuckDBPyConnection | None:
     except duckdb.Error:
         return None
     try:
-        if connection.execute(f"SELECT {STATE_MACRO}()").fetchone() == (state,):
+        if connection.execute(f"SELECT {STATE_MACRO}()").fetchall() == [(state,)]:
             return connection
     except duckdb.Error:
         pass
@@ -53,9 +53,9 @@ def _open(path: Path, state: str) -> duckdb.DuckDBPyConnection | None:
     return None
 
 
-def is_up_to_date(store: Store) -> bool:
-    """Tell whether the warehouse file shows the store as it is now."""
-    connection = _open(warehouse_path(store), warehouse_state(store, store.pointer()))
+def is_up_to_date(store: Store, but_for: int = 0) -> bool:
+    """Tell whether the warehouse file shows the store as it is now, or did before the journal's last few entries."""
+    connection = _open(warehouse_path(store), warehouse_state(store, store.pointer(), but_for))
     if connection is not None:
         connection.close()
     return connection is not None
@@ -91,26 +91,37 @@ def moment_of(store: Store, as_of: str) -> Moment:
     return Moment(published, list(takewhile(lambda entry: datetime.fromisoformat(entry["time"]) <= when, entries)))
 
 
+def _is_now(store: Store, pointer: dict[str, Any], moment: Moment) -> bool:
+    same_results = moment.history[0].id == pointer["snapshot"] and not pointer["failure"]
+    return same_results and len(moment.entries) == journal.length(store)
+
+
 @contextmanager
-def read_only(store: Store, as_of: str | Moment | None = None) -> Iterator[duckdb.DuckDBPyConnection]:
+def read_only(
+    store: Store, as_of: str | Moment | None = None, for_sql: str | None = None
+) -> Iterator[duckdb.DuckDBPyConnection]:
     """Connect to the current results, or to those of a date or a decision.
 
-    A warehouse that is gone, old or locked is rebuilt outside the programme.
+    A warehouse that is gone, old or locked is rebuilt outside the programme. Given `for_sql`, it has only the tables
+    which that text names.
     """
     pointer = store.pointer()
     if not (as_of or any(pointer.values())):
         raise InputError("There are no results yet. Run `gsplatform run` first.")
+    state = warehouse_state(store, pointer)
+    moment = moment_of(store, as_of) if isinstance(as_of, str) else as_of
+    is_now = isinstance(as_of, str) and moment is not None and _is_now(store, pointer, moment)
     with ExitStack() as stack:
-        connection = _open(warehouse_path(store), warehouse_state(store, pointer)) if as_of is None else None
+        connection = _open(warehouse_path(store), state) if moment is None or is_now else None
         if connection is None:
             from gsplatform.store.warehouse import build_warehouse
 
             path = Path(stack.enter_context(tempfile.TemporaryDirectory()), "warehouse.duckdb")
-            build_warehouse(store, path, moment_of(store, as_of) if isinstance(as_of, str) else as_of)
+            build_warehouse(store, path, moment, for_sql)
             connection = duckdb.connect(path, read_only=True, config=OFFLINE)
         stack.callback(connection.close)
         # A read-only connection could still read and write other files.
-        if connection.execute("SELECT current_setting('enable_external_access')").fetchone() == (True,):
+        if connection.execute("SELECT current_setting('enable_external_access')").fetchall() == [(True,)]:
             connection.execute(
                 "SET temp_directory = ''; SET enable_external_access = false; SET lock_configuration = true"
             )
@@ -122,7 +133,7 @@ def query(
     store: Store, sql: str, parameters: Sequence[object] = (), as_of: str | None = None
 ) -> Iterator[duckdb.DuckDBPyConnection]:
     """Run one statement that only reads, and lend the connection that holds its result."""
-    with read_only(store, as_of) as connection:
+    with read_only(store, as_of, sql) as connection:
         try:
             statements = connection.extract_statements(sql)
             if len(statements) != 1 or statements[0].type != duckdb.StatementType.SELECT:

@@ -8,6 +8,8 @@ INSERT INTO decision_trials BY NAME SELECT * FROM "decision.decision_trials";
 
 INSERT INTO lineage BY NAME SELECT * FROM "decision.rests_on";
 
+DELETE FROM decision_outcomes;
+
 -- An alias can have given a line another name since it was decided on.
 INSERT INTO decision_outcomes BY NAME
 WITH renamed AS (
