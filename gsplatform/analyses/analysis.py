@@ -29,6 +29,7 @@ class PublishedWork(Work):
 
 def published_work(store: Store, cycle: str | None = None) -> PublishedWork:
     """Return a published cycle, by default the newest."""
+    cycle = None if cycle is None else str(cycle)
     while True:
         snapshot, results = store.pointer()["snapshot"], published_results(store, cycle)
         if snapshot == store.pointer()["snapshot"]:

@@ -6,7 +6,7 @@ import pandas as pd
 
 from gsplatform.analyses.analysis import Analysis
 from gsplatform.analyses.design import index_of
-from gsplatform.analyses.select import predicted_traits
+from gsplatform.analyses.select import predicted_traits, trait_notes
 from gsplatform.errors import InputError, some_of
 from gsplatform.markers.genotypes import Genotypes
 from gsplatform.selection.alleles import carries
@@ -14,6 +14,7 @@ from gsplatform.selection.crosses import PARENTS, score
 from gsplatform.selection.index import SIGNS, Goal
 from gsplatform.selection.mating import plan_crosses
 from gsplatform.selection.progeny import parent_contributions
+from gsplatform.selection.rules import ranks
 from gsplatform.steps.in_use import model_in_use
 from gsplatform.steps.work import Work
 from gsplatform.store.versions import Output
@@ -41,12 +42,12 @@ def _uses(crosses: pd.DataFrame) -> pd.Series:
 def _compute(work: Work, request: dict[str, Any]) -> Output:
     goal, named = Goal.checked(**request["goal"]), pd.Index(request["candidates"], dtype="str")
     index, coefficients = index_of(work, goal, named, "gebv_additive")
-    notes = []
+    notes = trait_notes(work, goal, goal.traits)
     if len(unusable := named.difference(index.index)):
         if request["crosses"] or index.empty:
             raise InputError(f"These parents have no usable genotype: {some_of(unusable)}. Leave them out.")
         notes.append(f"Left out, for want of a usable genotype: {some_of(unusable)}.")
-    index = index.sort_index().sort_values("value", ascending=False, kind="stable", key=lambda each: each.round(9))
+    index = index.loc[ranks(index["value"]).sort_values().index]
     genotypes = work.get("genotypes").genotypes()
     parents = _parents(genotypes, index.index, request["parents"] or len(index), request["alleles"])
     if len(parents) < len(index):
@@ -93,4 +94,4 @@ def _compute(work: Work, request: dict[str, Any]) -> Output:
     return Output(tables, facts=facts)
 
 
-ANALYSIS = Analysis("crosses", "2", _compute)
+ANALYSIS = Analysis("crosses", "3", _compute)

@@ -6,9 +6,10 @@ from typing import Any
 import pandas as pd
 
 from gsplatform.analyses.analysis import Analysis
-from gsplatform.analyses.select import genetic_spread, parentage, predicted_traits, predictions_of
+from gsplatform.analyses.select import genetic_spread, parentage, predicted_traits, predictions_of, trait_notes
 from gsplatform.errors import count_of, some_of
 from gsplatform.selection.index import Goal, index_reliability
+from gsplatform.selection.rules import refuse_flat
 from gsplatform.selection.samples import trust_column
 from gsplatform.selection.training_sets import MOST_LINES, SEARCHED, design_training_set
 from gsplatform.steps.in_use import trials_in_use
@@ -25,10 +26,12 @@ def index_of(work: Work, goal: Goal, lines: pd.Index, column: str) -> tuple[pd.D
     both, spreads = both[both.index.isin(lines)], pd.Series(predictions).map(genetic_spread)
     coefficients = goal.coefficients(both[column], spreads)
     trust = {name: index_reliability(both[name], coefficients, spreads) for name in ("reliability", "u_bound")}
-    return pd.DataFrame({"value": both[column][coefficients.index] @ coefficients, **trust}), coefficients
+    values = both[column][coefficients.index] @ coefficients
+    refuse_flat(values, some_of(goal.traits))
+    return pd.DataFrame({"value": values, **trust}), coefficients
 
 
-def _tested(work: Work, traits: Sequence[str]) -> pd.Series:
+def tested_lines(work: Work, traits: Sequence[str]) -> pd.Series:
     """Name each line once for each trial in use that it was in."""
     parts = [
         trials.blues(work.intake.settings.target_of(trait))[["cycle", "trial", "line"]]
@@ -43,7 +46,7 @@ def _compute(work: Work, request: dict[str, Any]) -> Output:
     goal = request["goal"] and Goal.checked(**request["goal"])
     index = index_of(work, goal, named, "gebv")[0] if goal else None
     candidates = named.intersection(genotypes.lines if index is None else index.index)
-    families, tested = parentage(work)["family"], _tested(work, request["traits"])
+    families, tested = parentage(work)["family"], tested_lines(work, request["traits"])
     design = design_training_set(
         genotypes,
         request["budget"],
@@ -67,7 +70,7 @@ def _compute(work: Work, request: dict[str, Any]) -> Output:
         predictions = pd.concat({trait: predictions_of(work, trait) for trait in traits}, names=["trait"]).reset_index()
         unseen = predictions[predictions["line"].isin(design.selected) & ~predictions["in_training"]]
         tables["design_values"] = unseen[["trait", "line", "gebv", "reliability", "u_bound"]]
-    notes = []
+    notes = trait_notes(work, goal, goal.traits) if goal else []
     if len(unusable := named.difference(candidates)):
         notes.append(f"Left out, for want of a usable genotype: {some_of(unusable)}.")
     if index is not None and trust_column(lines.dropna(subset="u_bound")) != "u_bound":
@@ -86,4 +89,4 @@ def _compute(work: Work, request: dict[str, Any]) -> Output:
     return Output(tables, facts=facts)
 
 
-ANALYSIS = Analysis("design", "1", _compute)
+ANALYSIS = Analysis("design", "2", _compute)

@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 
 from gsplatform.analyses.analysis import Analysis
-from gsplatform.analyses.pools import as_lines
+from gsplatform.analyses.naming import as_lines
 from gsplatform.errors import InputError, some_of
 from gsplatform.selection.samples import trust_column
 from gsplatform.steps.in_use import trials_in_use

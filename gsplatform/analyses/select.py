@@ -8,6 +8,7 @@ import pandas as pd
 from gsplatform.analyses.analysis import Analysis, read
 from gsplatform.errors import InputError, count_of, some_of
 from gsplatform.selection.alleles import carries
+from gsplatform.selection.index import Goal
 from gsplatform.selection.rules import Evidence, Rule, apply_rule, is_flat, levels
 from gsplatform.steps.families import line_facts
 from gsplatform.steps.work import Work
@@ -58,7 +59,7 @@ def _compute(work: Work, request: dict[str, Any]) -> Output:
         "pool": request["pool"],
         "coefficients": coefficients.to_dict(),
         "notes": [
-            *_trait_notes(work, rule, traits),
+            *trait_notes(work, rule.goal, traits),
             *(
                 f"The model of {name} tells no candidates apart."
                 for name in rule.traits
@@ -90,14 +91,15 @@ def _evidence(work: Work, rule: Rule, candidates: pd.Index, predictions: dict[st
     )
 
 
-def _trait_notes(work: Work, rule: Rule, traits: list[str]) -> list[str]:
+def trait_notes(work: Work, goal: Goal, traits: list[str]) -> list[str]:
+    """Say where predictions do not rest on all the newest data, or a direction goes against the settings."""
     notes = []
     for trait in traits:
         measured = [cycle for cycle, facts in work.intake.cycles.items() if trait in facts["traits"]]
         if work.cycle not in measured:
             last = [result.cycle for result in work.earlier if result.cycle in measured][-1]
             notes.append(f"No {trait} data of {work.cycle} have come in. Its model is carried forward from {last}.")
-        usual, stated = work.intake.settings.traits[trait].better, rule.goal.better.get(trait)
+        usual, stated = work.intake.settings.traits[trait].better, goal.better.get(trait)
         if usual and stated and usual != stated:
             notes.append(f"This ranks {stated} {trait} as better, and the settings say {usual}.")
     known = [work.cycle, traits]

@@ -56,10 +56,15 @@ def _chain(work: PublishedWork, traits: Sequence[str]) -> dict[str, Label]:
     return {each: label for label, each in pinned.items() if each in found}
 
 
+def traits_of(work: PublishedWork, result: Version) -> list[str]:
+    """Return the traits that a result rests on. A design that names none counts the trials of them all."""
+    return result.facts.get("traits") or work.intake.traits_until(work.cycle)
+
+
 def make_basis(work: PublishedWork, result: Version, analysis: str) -> Version:
     """Store the versions, trials and files behind a result, and the hash of every manifest that an audit reads."""
     store = work.intake.store
-    chain = _chain(work, result.facts.get("traits", work.intake.traits_until(work.cycle)))
+    chain = _chain(work, traits_of(work, result))
     ids = [*versions_of(store, store.snapshot(work.snapshot)), result.id]
     manifests = {each: file_hash(Version(store, each).folder / "manifest.json") for each in ids}
     facts = {"manifests": manifests, "software": software(), "seeds": _seeds(store, chain, result)}

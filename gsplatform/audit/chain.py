@@ -40,6 +40,9 @@ SELECT cycle, trait, kind, subject, topic, reason, value, source_file, source_sh
 WHERE severity = 'excluded' AND (source_file IS NULL OR source_file IN (SELECT source_file FROM own))
 AND (trait IS NULL OR EXISTS (FROM own WHERE own.trait = f.trait AND own.cycle = f.cycle))
 ORDER BY topic, cycle, trait, subject, source_file, source_row"""
+LINES = "SELECT * EXCLUDE (decision) FROM decision_lines ORDER BY rank, line"
+VALUES = "SELECT * EXCLUDE (decision) FROM decision_values ORDER BY trait, line"
+TRACE_SQL = "\n".join([VERSIONS, FILES, MODELS, TRIALS, CHECKS, EXCLUSIONS, LINES, VALUES])
 
 
 def rows(connection: duckdb.DuckDBPyConnection, statement: str, parameters: Sequence[object] = ()) -> Rows:
@@ -64,14 +67,14 @@ def intact_files(decision: Decision) -> list[str]:
 
 
 @contextmanager
-def as_decided(decision: Decision) -> Iterator[duckdb.DuckDBPyConnection]:
+def as_decided(decision: Decision, for_sql: str) -> Iterator[duckdb.DuckDBPyConnection]:
     """Connect to the results that a decision used, in a warehouse that has no other decision.
 
     It is built afresh from checked files, since anyone can write to the programme's own.
     """
     intact_files(decision)
     moment = Moment([decision.store.snapshot(decision.entry["snapshot"])], [decision.entry])
-    with read_only(decision.store, moment) as connection:
+    with read_only(decision.store, moment, for_sql) as connection:
         yield connection
 
 
@@ -98,8 +101,8 @@ def trace(decision: Decision, connection: duckdb.DuckDBPyConnection) -> dict[str
     return {
         "request": {key: value for key, value in decision.result.manifest["settings"].items() if key != "candidates"},
         "coefficients": decision.result.facts.get("coefficients"),
-        "lines": rows(connection, "SELECT * EXCLUDE (decision) FROM decision_lines ORDER BY rank, line"),
-        "predictions": rows(connection, "SELECT * EXCLUDE (decision) FROM decision_values ORDER BY trait, line"),
+        "lines": rows(connection, LINES),
+        "predictions": rows(connection, VALUES),
         "models": rows(connection, MODELS, [decision.work.cycle]),
         "trials": rows(connection, TRIALS),
         "exclusions": rows(connection, EXCLUSIONS),
@@ -115,7 +118,7 @@ def trace(decision: Decision, connection: duckdb.DuckDBPyConnection) -> dict[str
 
 def since(decision: Decision) -> dict[str, Any]:
     """Return what has happened since: a decision in its place, and later trials of its lines."""
-    with read_only(decision.store) as connection:
+    with read_only(decision.store, for_sql="decisions, decision_outcomes, cycles") as connection:
         (later,) = rows(connection, "SELECT superseded_by FROM decisions WHERE decision = ?", [decision.name])
         outcomes = """SELECT * EXCLUDE (decision, cycle_number) FROM decision_outcomes JOIN cycles USING (cycle)
             WHERE decision = ? ORDER BY trait, cycle_number, trial"""

@@ -1,16 +1,19 @@
 """Why one line was kept or dropped."""
 
+import math
 from typing import Any
 
 import duckdb
-import numpy as np
 import pandas as pd
 
-from gsplatform.analyses.pools import names_of
-from gsplatform.audit.chain import Rows, rows
+from gsplatform.analyses.naming import as_lines
+from gsplatform.analyses.select import predicted_traits, predictions_of
+from gsplatform.audit.basis import traits_of
+from gsplatform.audit.chain import LINES, Rows, rows
 from gsplatform.audit.decisions import Decision
+from gsplatform.audit.weights import record_weights
 from gsplatform.errors import InputError
-from gsplatform.steps.in_use import model_in_use
+from gsplatform.steps.work import Work
 
 RELATIVES = 8
 PLOTS = """SELECT cycle, trial, trait, p.plot, p.rep, p.value,
@@ -19,33 +22,39 @@ FROM phenotypes p JOIN decision_trials t USING (cycle, trial, trait) JOIN cycles
 WHERE line = ? ORDER BY trait, cycle_number, trial, source_file, source_row"""
 SAMPLES = """SELECT name, call_rate, excluded_reason, source_file, source_row FROM samples JOIN cycles USING (cycle)
 WHERE line = ? AND cycle_number <= ? ORDER BY source_file, source_row"""
-PREDICTIONS = """SELECT trait, gebv, predicted, reliability, reliability_in_family, sqrt(pev) AS se,
-    in_training, model_version
-FROM predictions WHERE line = ? AND cycle = ? AND trait IN (SELECT trait FROM decision_trials) ORDER BY trait"""
-RECORDS = """SELECT line, gebv, blue, n_trials FROM predictions LEFT JOIN blues USING (cycle, trait, line)
-WHERE cycle = ? AND trait = ? AND line IN ?"""
+KNOWN = "SELECT line FROM lines"
+LINE_SQL = "\n".join([PLOTS, SAMPLES, KNOWN, LINES])
+SHOWN = ["gebv", "gebv_additive", "predicted", "reliability", "reliability_in_family", "in_training", "model_version"]
 
 
 def explain_line(decision: Decision, connection: duckdb.DuckDBPyConnection, name: str) -> dict[str, Any]:
-    """Return a line's outcome and margin, its own plots and samples, and its closest relatives in each model."""
-    work, known = decision.work, "SELECT line FROM lines WHERE line = ?"
-    line = name if rows(connection, known, [name]) else names_of(work).line(name)
-    if not rows(connection, known, [line]):
+    """Return a line's outcome and margin, its own plots and samples, and the relatives that weighed most."""
+    work, known = decision.work, pd.Index(connection.execute(KNOWN).df()["line"])
+    (line,) = as_lines(work, pd.Series([name], dtype="str"), known)
+    if line not in known:
         raise InputError(f"The programme had no line {name} when {decision.name} was decided. Check the spelling.")
-    candidates = rows(connection, "SELECT * EXCLUDE (decision) FROM decision_lines ORDER BY rank")
+    candidates = rows(connection, LINES)
     outside = dict.fromkeys(candidates[0]) | {"line": line, "selected": False, "outcome": "it was not in the pool"}
     own = next((row for row in candidates if row["line"] == line), outside)
-    predictions = rows(connection, PREDICTIONS, [line, work.cycle])
-    traits = [row["trait"] for row in predictions if row["trait"] in decision.result.facts.get("traits", ())]
+    traits = sorted(set(predicted_traits(work)) & set(traits_of(work, decision.result)))
+    predictions = {trait: frame for trait in traits if line in (frame := predictions_of(work, trait)).index}
     return own | {
         "candidate": own is not outside,
         "n_ranked": sum(row["rank"] is not None for row in candidates),
-        **_margin(own, candidates),
-        "predictions": predictions,
+        # A plan has no cut to measure from.
+        **_margin(own, candidates if decision.entry["analysis"] == "select" else []),
+        "predictions": [
+            {"trait": trait, "se": math.sqrt(frame["pev"][line]), **_plain(frame.loc[[line]].filter(SHOWN))[0]}
+            for trait, frame in predictions.items()
+        ],
         "plots": rows(connection, PLOTS, [line]),
         "samples": rows(connection, SAMPLES, [line, len(work.earlier) + 1]),
-        "relatives": [row for trait in traits for row in _relatives(decision, connection, line, trait)],
+        "relatives": [row for trait, frame in predictions.items() for row in _relatives(work, line, trait, frame)],
     }
+
+
+def _plain(frame: pd.DataFrame) -> Rows:
+    return frame.astype(object).where(frame.notna(), None).to_dict("records")
 
 
 def _margin(own: dict[str, Any], candidates: Rows) -> dict[str, Any]:
@@ -62,14 +71,9 @@ def _margin(own: dict[str, Any], candidates: Rows) -> dict[str, Any]:
     return {"margin": lead if own["rank"] < others[0]["rank"] else -lead, "margin_over": others[0]["line"]}
 
 
-def _relatives(decision: Decision, connection: duckdb.DuckDBPyConnection, line: str, trait: str) -> Rows:
-    """A prediction is a sum over the training lines, each weighted by its kinship with the line."""
-    work = decision.work
-    if (stored := model_in_use(work, trait)) is None:
-        return []
-    model = stored.load()
-    calls = model.recipe.aligned(work.get("genotypes").genotypes([line]))
-    kinship = pd.Series(np.ravel(model.relationship.across(calls)), model.training_lines)
-    closest = kinship.drop(line, errors="ignore").nlargest(RELATIVES)
-    records = {row["line"]: row for row in rows(connection, RECORDS, [work.cycle, trait, closest.index.tolist()])}
-    return [{"trait": trait, "line": name, "kinship": each} | records.get(name, {}) for name, each in closest.items()]
+def _relatives(work: Work, line: str, trait: str, predictions: pd.DataFrame) -> Rows:
+    found = record_weights(work, trait, line).drop(line, errors="ignore")
+    found = found.loc[found["weight"].abs().nlargest(RELATIVES).index].join(predictions["gebv"])
+    if blues := work.find("blues", trait):
+        found = found.join(blues.table("blues").set_index("line")[["blue", "n_trials"]].astype({"n_trials": "Int64"}))
+    return _plain(found.rename_axis("line").reset_index().assign(trait=trait))

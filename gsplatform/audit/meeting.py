@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from gsplatform.analyses.analysis import read
-from gsplatform.analyses.pools import UNKNOWN_LINE, as_lines
+from gsplatform.analyses.naming import UNKNOWN_LINE, as_lines, renamed_since, with_names
 from gsplatform.analyses.select import ANALYSIS, parentage, predicted_traits, predictions_of
 from gsplatform.audit.integrity import ID
 from gsplatform.errors import InputError, count_of, some_of
@@ -49,10 +49,11 @@ def sheet_rows(work: Work, proposal: Version) -> tuple[pd.DataFrame, list[tuple[
         values = predictions_of(work, trait)
         checks = [each for each in rule["checks"] or usual["line"][usual["trait"] == trait] if each in values.index]
         columns[f"{trait} predicted"] = _rounded(values["predicted"])
+        if rule["additive"]:
+            columns[f"{trait} additive"] = _rounded(values["gebv_additive"])
         columns[f"{trait} reliability"] = values["reliability"].round(2)
-        if (in_family := values.get("reliability_in_family")) is not None and in_family.reindex(
-            lines.index
-        ).notna().any():
+        in_family = values.reindex(lines.index, columns=["reliability_in_family"])["reliability_in_family"]
+        if in_family.notna().any():
             columns[f"{trait} reliability in family"] = in_family.round(2)
         if checks and (standard := values.loc[checks, "predicted"].mean()) > 0:
             columns[f"{trait} % of checks"] = (100 * values["predicted"] / standard).round(1)
@@ -87,13 +88,18 @@ def request_from_sheet(work: Work, path: Path, *, reissue: bool) -> dict[str, An
     proposal = Version(work.intake.store, version_id)
     if not (ID.fullmatch(version_id) and proposal.folder.exists() and proposal.manifest["step"] == ANALYSIS.name):
         raise InputError(f"{path} was not written by this programme: it knows no {SHEET_ID} {sheet.sheet_id}.")
-    request = proposal.manifest["settings"]
-    marks = _marks(work, sheet, proposal.table("decision_lines").set_index("line"))
+    proposed = proposal.table("decision_lines").set_index("line")
+    marks = _marks(work, sheet, proposed)
+    # Aliases can have come since. A line that now has two rows is kept if either says so.
+    renamed = renamed_since(work, [*proposed.index, *proposal.manifest["settings"]["rule"]["checks"]])
+    request, marks = with_names(proposal.manifest["settings"], renamed), marks.rename(index=renamed)
+    marks = marks.sort_values("keep", kind="stable").groupby(level=0).last()
     today = ANALYSIS.compute(work, request).tables["decision_values"]
     if not reissue and frame_digest(today) != frame_digest(proposal.table("decision_values")):
         raise InputError(
             f"The predictions have changed since {path} was written. To carry its marks over to a sheet with today's "
-            "numbers, add --sheet NEW.xlsx; look that over, and record it. Nothing was recorded."
+            "numbers, add --sheet NEW.xlsx; look that over, and record it. If it was written with --cycle, give that "
+            "again. Nothing was recorded."
         )
     bare = request | {"rule": request["rule"] | {"add": {}, "strike": {}}}
     by_rule = ANALYSIS.compute(work, bare).tables["decision_lines"].set_index("line")["selected"]

@@ -8,7 +8,8 @@ from typing import Any
 import pandas as pd
 
 from gsplatform.analyses.analysis import read
-from gsplatform.analyses.pools import Pool, known_lines
+from gsplatform.analyses.naming import known_lines
+from gsplatform.analyses.pools import Pool
 from gsplatform.errors import InputError, some_of
 from gsplatform.inputs.cross_lists import read_crosses
 from gsplatform.inputs.text import Source

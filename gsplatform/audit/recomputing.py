@@ -7,10 +7,12 @@ import numpy as np
 import pandas as pd
 
 from gsplatform.analyses.analysis import analysis_named, published_work
-from gsplatform.analyses.pools import names_of
+from gsplatform.analyses.design import tested_lines
+from gsplatform.analyses.naming import lines_with_data, renamed_since, with_names
 from gsplatform.audit.basis import software
 from gsplatform.audit.decisions import Decision
-from gsplatform.errors import some_of
+from gsplatform.errors import count_of, some_of
+from gsplatform.selection.crosses import PARENTS
 from gsplatform.steps import intake
 from gsplatform.steps.plan import STEPS, code_fingerprint
 from gsplatform.steps.work import Work
@@ -86,33 +88,25 @@ def _code_changes(decision: Decision) -> list[str]:
 
 def compare_today(decision: Decision, work: Work) -> dict[str, Any]:
     """Say whether a decision's request gives another answer now, and which lines it brings in and leaves out."""
-    known, names = _lines(work), names_of(work)
-    renamed = {line: names.line(line) for line in _lines(decision.work) - known}
-    request = _with_names(decision.result.manifest["settings"], renamed)
-    if "candidates" in request:
-        request["candidates"] = sorted(set(request["candidates"]))
+    renamed = renamed_since(work, lines_with_data(decision.work))
+    request = with_names(decision.result.manifest["settings"], renamed)
+    selected = with_names(decision.selected, renamed)
+    if decision.entry["analysis"] == "design":
+        then, now = (tested_lines(each, request["traits"]) for each in (decision.work, work))
+        more = now.value_counts().sub(then.replace(renamed).value_counts(), fill_value=0)
+        if grown := sum(more.reindex(selected) > 0):
+            return {"note": f"It has been carried out: {grown:,} of its {count_of(len(selected), 'line')} got plots."}
     tables = analysis_named(decision.entry["analysis"]).compute(work, request).tables
-    changes = _list_changes(_with_names(decision.selected, renamed), tables["decision_lines"])
-    if not any(changes.values()) and "crosses" in tables:
-        then, now = _crosses(decision.result.table("crosses"), renamed), _crosses(tables["crosses"], {})
-        if then != now:
-            return {"would_change": True, **changes, "note": "The parents are the same, and the crosses are not."}
+    changes = _list_changes(selected, tables["decision_lines"])
+    if (
+        not any(changes.values())
+        and "crosses" in tables
+        and _crosses(decision.result.table("crosses"), renamed) != _crosses(tables["crosses"], {})
+    ):
+        return {"would_change": True, **changes, "note": "The parents are the same, and the crosses are not."}
     return {"would_change": any(changes.values()), **changes}
 
 
-def _lines(work: Work) -> set[str]:
-    return {*work.intake.records["line"].unique(), *work.intake.samples["line"]}
-
-
-def _with_names(value: Any, renamed: dict[str, str]) -> Any:
-    """Give lines the names that later aliases gave them, wherever a request has them."""
-    if isinstance(value, dict):
-        return {renamed.get(key, key): _with_names(each, renamed) for key, each in value.items()}
-    if isinstance(value, list):
-        return [renamed.get(each, each) if isinstance(each, str) else _with_names(each, renamed) for each in value]
-    return value
-
-
-def _crosses(table: pd.DataFrame, renamed: dict[str, str]) -> set[frozenset[str]]:
-    pairs = table.loc[table["selected"], ["parent1", "parent2"]].to_numpy().tolist()
-    return set(map(frozenset, _with_names(pairs, renamed)))
+def _crosses(table: pd.DataFrame, renamed: dict[str, str]) -> set[tuple[frozenset[str], str]]:
+    rows = with_names(table.loc[table["selected"], PARENTS].fillna("").to_numpy().tolist(), renamed)
+    return {(frozenset(pair), third) for *pair, third in rows}

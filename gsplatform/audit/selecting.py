@@ -6,7 +6,8 @@ from typing import Any
 
 import pandas as pd
 
-from gsplatform.analyses.pools import Pool, known_lines
+from gsplatform.analyses.naming import known_lines
+from gsplatform.analyses.pools import Pool
 from gsplatform.errors import InputError
 from gsplatform.selection.index import Better, Goal, direction
 from gsplatform.selection.rules import Rule

@@ -136,17 +136,18 @@ def _line(line: Facts) -> list[str]:
     fate = "was kept" if line["selected"] else "was dropped" if line["candidate"] else "was no candidate"
     verdict = ": ".join(filter(None, [f"{line['line']} {fate}", line["outcome"]]))
     plot = "trait cycle trial plot rep value where excluded_reason"
+    relative = "trait line weight kinship gebv blue n_trials"
     plots = _table("Its own plots", _placed(line["plots"]), plot, None)
     return [
         "\n  ".join([verdict, *said]),
         _table(
             "Its predictions",
             line["predictions"],
-            "trait gebv predicted se reliability reliability_in_family in_training",
+            "trait gebv gebv_additive predicted se reliability reliability_in_family in_training",
         ),
         plots or "It had no plots of these traits.",
         _table("Its samples", _placed(line["samples"]), "name call_rate where excluded_reason") or "It had no sample.",
-        _table("Its closest relatives in training", line["relatives"], "trait line kinship gebv blue n_trials", None),
+        _table("The training lines that weighed most", line["relatives"], relative, None),
     ]
 
 

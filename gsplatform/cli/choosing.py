@@ -1,11 +1,13 @@
-"""The options that say which lines are candidates and what they are ranked on."""
+"""What the commands that choose lines share: the options for the pool, the ranking and the record."""
 
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 from typer import Option
 
+from gsplatform.cli.output import printable
 from gsplatform.errors import InputError
 
 Value = TypeVar("Value")
@@ -32,6 +34,17 @@ LinesOption = Annotated[Path | None, Option("--lines", metavar="FILE", help="Can
 WhereOption = Annotated[
     str | None, Option("--where", metavar="SQL", help="Candidates: a condition on the table lines.")
 ]
+WithChecksOption = Annotated[bool, Option("--with-checks", help="Checks are candidates too.")]
+CycleOption = Annotated[str | None, Option(help="Whose results to use. By default, the newest.")]
+ReasonOption = Annotated[str, Option(help="Why, for the record.")]
+ByOption = Annotated[str | None, Option(help="Who decided. By default, your account.")]
+SupersedesOption = Annotated[str | None, Option(metavar="NAME", help="The decision that this one replaces.")]
+
+
+def tell(*lines: str) -> None:
+    """Print messages, after whatever results were printed before them."""
+    sys.stdout.flush()
+    print(printable("\n".join(lines)), file=sys.stderr)
 
 
 def pairs(option: str, words: Words, read: Callable[[str], Value], example: str) -> dict[str, Value]:

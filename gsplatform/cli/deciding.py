@@ -1,6 +1,5 @@
 """Record, audit and replay selection decisions."""
 
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -8,9 +7,9 @@ import typer
 from typer import Argument, Context, Option
 
 from gsplatform.cli import choosing
-from gsplatform.cli.choosing import Words, goal_words, pairs, repeated
+from gsplatform.cli.choosing import Words, goal_words, pairs, repeated, tell
 from gsplatform.cli.common import TABLE, FormatOption, say
-from gsplatform.cli.output import printable, write_frame
+from gsplatform.cli.output import write_frame
 from gsplatform.errors import InputError
 from gsplatform.programme.deciding import TOLERANCE
 from gsplatform.programme.programme import Programme
@@ -19,10 +18,6 @@ if TYPE_CHECKING:
     from gsplatform.audit.selecting import Selection
 
 app = typer.Typer()
-
-
-def _tell(text: str) -> None:
-    print(printable(text), file=sys.stderr)
 
 
 def _window(text: str) -> float | tuple[float, float]:
@@ -64,11 +59,11 @@ def select(
     trial: choosing.TrialOption = None,
     lines: choosing.LinesOption = None,
     where: choosing.WhereOption = None,
-    with_checks: Annotated[bool, Option("--with-checks", help="Checks are candidates too.")] = False,
-    cycle: Annotated[str | None, Option(help="Whose predictions to use. By default, the newest.")] = None,
-    reason: Annotated[str, Option(help="Why, for the record.")] = "",
-    by: Annotated[str | None, Option(help="Who decided. By default, your account.")] = None,
-    supersedes: Annotated[str | None, Option(metavar="NAME", help="The decision that this one replaces.")] = None,
+    with_checks: choosing.WithChecksOption = False,
+    cycle: choosing.CycleOption = None,
+    reason: choosing.ReasonOption = "",
+    by: choosing.ByOption = None,
+    supersedes: choosing.SupersedesOption = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Show the list, and record nothing.")] = False,
     sheet: Annotated[
         Path | None, Option(metavar="FILE.xlsx", help="Write a meeting sheet, and record nothing.")
@@ -112,36 +107,35 @@ def select(
     _show(selection, every_line, output_format)
     counts = f"{len(selection.selected):,} of {len(selection.lines):,} lines, on the predictions of {selection.cycle}"
     if selection.decision:
-        _tell(f"Recorded {name}: {counts}.")
+        tell(f"Recorded {name}: {counts}.")
         _report(programme, name)
     else:
-        _tell(f"That keeps {counts}. Nothing was recorded.")
+        tell(f"That keeps {counts}. Nothing was recorded.")
     if sheet:
-        _tell(f'Wrote {sheet}. Once it is marked: gsplatform select NAME --from-sheet FILE --reason "WHY"')
+        tell(f'Wrote {sheet}. Once it is marked: gsplatform select NAME --from-sheet FILE --reason "WHY"')
 
 
 def _show(selection: "Selection", every_line: bool, output_format: str) -> None:
     shown = selection.lines if every_line else selection.lines[selection.lines["selected"]]
-    _tell(f"Pool: {selection.pool}\nRule: {selection.rule}")
+    tell(f"Pool: {selection.pool}\nRule: {selection.rule}")
     if output_format != TABLE:
         write_frame(shown, output_format)
     elif len(shown):
         outcomes = shown[["selected", "outcome"] if every_line else ["outcome"] if shown["by_hand"].any() else []]
         numbers = shown.drop(columns=["selected", "by_hand", "outcome"]).dropna(axis="columns", how="all")
         write_frame(numbers.round({"reliability": 2}).join(outcomes), output_format)
-    sys.stdout.flush()
     for note in selection.notes:
-        _tell(f"Note: {note}")
+        tell(f"Note: {note}")
 
 
 def _report(programme: Programme, name: str) -> None:
     from gsplatform.report.page import write_report
 
     try:
-        _tell(f"Its report: {write_report(programme.store, decision=name)}")
+        tell(f"Its report: {write_report(programme.store, decision=name)}")
     except (InputError, OSError) as error:
         # The decision stands, so the command has not failed.
-        _tell(f"Its report could not be written: {error}")
+        tell(f"Its report could not be written: {error}")
 
 
 @app.command()
@@ -162,7 +156,7 @@ def audit(
         raise InputError('Name one decision, or give --archive FILE. To list them: gsplatform sql "FROM decisions"')
     if name and export:
         Programme(context.obj).export_decision(name, export)
-        _tell(f"Wrote {export}. To replay it anywhere: gsplatform audit --archive FILE --replay")
+        tell(f"Wrote {export}. To replay it anywhere: gsplatform audit --archive FILE --replay")
         if not (line or replay):
             return
     with progress_bar() as progress:

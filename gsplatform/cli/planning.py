@@ -1,6 +1,5 @@
 """Plan the next season: what to phenotype and what to cross."""
 
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -8,9 +7,9 @@ import typer
 from typer import Argument, Context, Option
 
 from gsplatform.cli import choosing
-from gsplatform.cli.choosing import Words, goal_words, pairs, repeated
+from gsplatform.cli.choosing import Words, goal_words, pairs, repeated, tell
 from gsplatform.cli.common import TABLE, Format, FormatOption
-from gsplatform.cli.output import printable, write_frame
+from gsplatform.cli.output import write_frame
 from gsplatform.errors import InputError
 from gsplatform.programme.programme import Programme
 
@@ -22,28 +21,18 @@ if TYPE_CHECKING:
 app = typer.Typer()
 METHODS = "cdmean, pevmean, gmean, stratified, family, random, exploit, explore or validation."
 Name = Annotated[str, Argument(metavar="[NAME]", help="Record it as a decision of this name.")]
-Reason = Annotated[str, Option(help="Why, for the record.")]
-By = Annotated[str | None, Option(help="Who decided. By default, your account.")]
-Supersedes = Annotated[str | None, Option(metavar="NAME", help="The decision that this one replaces.")]
-Cycle = Annotated[str | None, Option(help="Whose results to use. By default, the newest.")]
-WithChecks = Annotated[bool, Option("--with-checks", help="Checks are candidates too.")]
 Files = list[Path] | None
-
-
-def _tell(*lines: str) -> None:
-    sys.stdout.flush()
-    print(printable("\n".join(lines)), file=sys.stderr)
 
 
 def _show(planned: "Planned", rows: "pd.DataFrame", name: str, output_format: Format) -> None:
     """Print the rows as the result. The curve goes beside the messages, so that CSV stays one table."""
-    _tell(f"Pool: {planned.pool}", f"Rule: {planned.rule}", "")
+    tell(f"Pool: {planned.pool}", f"Rule: {planned.rule}", "")
     plain = rows.drop(columns="selected").dropna(axis="columns", how="all")
     write_frame(plain if output_format == TABLE else rows, output_format)
     if planned.curve is not None:
-        _tell("", planned.curve.to_string(index=False, float_format="{:.4g}".format))
+        tell("", planned.curve.to_string(index=False, float_format="{:.4g}".format))
     done = f"Recorded {name}, as version {planned.version}." if name else f"Stored as version {planned.version}."
-    _tell("", *(f"Note: {note}" for note in planned.notes), done)
+    tell("", *(f"Note: {note}" for note in planned.notes), done)
 
 
 def _parents(option: str, words: Words) -> list[list[str]]:
@@ -69,7 +58,7 @@ def design(
     trial: choosing.TrialOption = None,
     lines: choosing.LinesOption = None,
     where: choosing.WhereOption = None,
-    with_checks: WithChecks = False,
+    with_checks: choosing.WithChecksOption = False,
     target_cohort: Annotated[Words, repeated("--target-cohort", "NAME", "Predict these, not the candidates.")] = None,
     target_lines: Annotated[Path | None, Option(metavar="FILE", help="Predict the names in this file.")] = None,
     target_where: Annotated[str | None, Option(metavar="SQL", help="Predict the lines that meet this.")] = None,
@@ -87,10 +76,10 @@ def design(
     heritability: Annotated[float | None, Option(help="In the new trial. By default, the trials' median.")] = None,
     clusters: Annotated[int | None, Option(metavar="K", help="For stratified. By default, by silhouette.")] = None,
     seed: Annotated[int, Option(help="Of the random draws.")] = 1,
-    cycle: Cycle = None,
-    reason: Reason = "",
-    by: By = None,
-    supersedes: Supersedes = None,
+    cycle: choosing.CycleOption = None,
+    reason: choosing.ReasonOption = "",
+    by: choosing.ByOption = None,
+    supersedes: choosing.SupersedesOption = None,
     output_format: FormatOption = TABLE,
 ) -> None:
     """Choose which lines to phenotype, and compare the reliability to expect with that of random sets."""
@@ -145,7 +134,7 @@ def crosses(
     trial: choosing.TrialOption = None,
     lines: choosing.LinesOption = None,
     where: choosing.WhereOption = None,
-    with_checks: WithChecks = False,
+    with_checks: choosing.WithChecksOption = False,
     parents: Annotated[int | None, Option(metavar="N", help="Cross the best N candidates: 200 for two-way.")] = None,
     kind: Annotated[str, Option(help="two-way, three-way or backcross.")] = "two-way",
     cross: Annotated[Words, repeated("--cross", "A/B[//C]", "Score just this cross.")] = None,
@@ -159,10 +148,10 @@ def crosses(
     max_coancestry: Annotated[float | None, Option(help="By default, half that of a plan that ignores it.")] = None,
     max_uses: Annotated[int | None, Option(metavar="N", help="Crosses for each parent. By default, 4.")] = None,
     top: Annotated[int, Option(metavar="N", min=1, help="With no plan or list, show the best N.")] = 20,
-    cycle: Cycle = None,
-    reason: Reason = "",
-    by: By = None,
-    supersedes: Supersedes = None,
+    cycle: choosing.CycleOption = None,
+    reason: choosing.ReasonOption = "",
+    by: choosing.ByOption = None,
+    supersedes: choosing.SupersedesOption = None,
     output_format: FormatOption = TABLE,
 ) -> None:
     """Score crosses by the mean and variance of their progeny, and plan which to make."""

@@ -4,9 +4,9 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from gsplatform.audit.chain import as_decided, heading, since, trace
+from gsplatform.audit.chain import TRACE_SQL, as_decided, heading, since, trace
 from gsplatform.audit.decisions import Decision
-from gsplatform.audit.line import explain_line
+from gsplatform.audit.line import LINE_SQL, explain_line
 from gsplatform.audit.recomputing import compare_replay
 from gsplatform.audit.telling import Audit
 from gsplatform.errors import InputError
@@ -20,7 +20,7 @@ def audit(
     decision: Decision, line: str | None, replay: bool, tolerance: float, progress: Progress, *, at_home: bool
 ) -> Audit:
     """Trace a decision, or one line of it. Only its own programme knows what has happened since."""
-    with as_decided(decision) as connection:
+    with as_decided(decision, TRACE_SQL if line is None else LINE_SQL) as connection:
         told = trace(decision, connection) if line is None else {"line": explain_line(decision, connection, line)}
     facts = heading(decision) | (since(decision) if at_home else {}) | told
     return Audit(facts | ({"replay": _replay(decision, tolerance, progress)} if replay else {}))

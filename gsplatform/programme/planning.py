@@ -29,7 +29,7 @@ class Planning(Folder):
         return self._plan("design", partial(design_request, budget=budget), **options)
 
     def crosses(self, **options: Any) -> Planned:
-        """Score crosses and, with `plan`, choose that many to make. The options are those of the command."""
+        """Score crosses and, with `plan`, choose that many to make. docs/crosses.md has the options."""
         from gsplatform.audit.planning import crosses_request
 
         if options.get("name") and options.get("plan") is None and not options.get("crosses"):

@@ -110,12 +110,7 @@ def apply_rule(rule: Rule, evidence: Evidence) -> tuple[pd.DataFrame, pd.Series]
         raise InputError("No candidate has a prediction. Choose another pool, or see `gsplatform names`.")
     cuts = {some_of(goal.traits): score} if rule.top or rule.discard or rule.per_family else {}
     for name, values in (cuts | {trait: evidence.gebv[trait] for trait in rule.discard_by_trait}).items():
-        if is_flat(values):
-            raise InputError(
-                f"All candidates have the same prediction of {name}, so their names alone would decide. "
-                "The model found no genetic differences: see the tables models and trials. Go by another trait, "
-                "or choose by hand on a --sheet with no cut."
-            )
+        refuse_flat(values, name)
     lines = pd.DataFrame(
         {
             "family": evidence.families,
@@ -150,6 +145,16 @@ def levels(score: pd.Series) -> pd.Series:
 def is_flat(score: pd.Series) -> bool:
     """Tell whether several lines have a score, and all tie."""
     return score.count() > 1 and levels(score).nunique() == 1
+
+
+def refuse_flat(score: pd.Series, traits: str) -> None:
+    """Refuse to choose among lines that all tie."""
+    if is_flat(score):
+        raise InputError(
+            f"All candidates have the same prediction of {traits}, so their names alone would decide. "
+            "The model found no genetic differences: see the tables models and trials. Go by another trait, "
+            "or choose by hand, as on a `select --sheet` with no cut."
+        )
 
 
 def ranks(score: pd.Series) -> pd.Series:

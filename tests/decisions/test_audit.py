@@ -9,6 +9,9 @@ import pytest
 from scipy import stats
 
 import gsplatform as gs
+from gsplatform.analyses.analysis import published_work
+from gsplatform.audit.weights import record_weights
+from gsplatform.steps.in_use import model_in_use
 from gsplatform.store import journal
 from gsplatform.store.files import file_hash
 from gsplatform.store.query import query
@@ -27,6 +30,15 @@ def test_the_chain_ends_in_the_hashes_of_the_files_that_were_read(decided):
         "SELECT source_file, input_version FROM lineage WHERE decision = 'first' AND input_asset = 'file'"
     )
     assert dict(in_sql.to_numpy()) == expected
+    behind_a_model = decided.sql(
+        """WITH RECURSIVE behind(version) AS (
+            SELECT model_version FROM models WHERE cycle = '2021' AND trait = 'yield'
+            UNION SELECT input_version FROM lineage JOIN behind USING (version))
+        SELECT DISTINCT source_file, input_version FROM lineage JOIN behind USING (version)
+        WHERE input_asset = 'file'"""
+    )
+    data = {name: sha256 for name, sha256 in expected.items() if name.count("/") == 2}
+    assert dict(behind_a_model.to_numpy()) == data
     assert {row["asset"] for row in facts["versions"]} >= {"predictions", "models", "blues", "phenotypes", "genotypes"}
     assert {row["trait"] for row in facts["versions"]} == {"yield", None}
     assert [row["trial"] for row in facts["trials"]] == ["North-2020", "North-2021"]
@@ -51,7 +63,13 @@ def test_why_a_line_was_kept_or_dropped(decided):
     centred = (calls - means).fillna(0)
     kinship = centred.loc[training] @ centred.loc[lines["line"][0]] / (means * (1 - means / 2)).sum()
     found = {row["line"]: row["kinship"] for row in kept.facts["line"]["relatives"]}
-    assert found == pytest.approx(kinship.nlargest(8).to_dict(), abs=1e-4)
+    assert found == pytest.approx(kinship[list(found)].to_dict(), abs=1e-4)
+    work = published_work(decided.store)
+    weights, model = record_weights(work, "yield", lines["line"][0])["weight"], model_in_use(work, "yield").load()
+    own = model.recipe.aligned(work.get("genotypes").genotypes().select([lines["line"][0]]))
+    of_genes = model.recipe.centre(own, model.genes.markers) @ model.genes.effects
+    assert weights.sum() + of_genes[0] == pytest.approx(lines["value"][0], rel=1e-4)
+    assert list(found) == weights.abs().nlargest(8).index.tolist() != kinship.nlargest(8).index.tolist()
     tested = decided.audit("first", line="21X01-01").facts["line"]
     assert (tested["outcome"], len(tested["plots"])) == ("it was not in the pool", 2)
     for plot in tested["plots"]:
@@ -157,7 +175,7 @@ def test_an_archive_replays_where_there_is_no_programme(archive, tmp_path):
     done = command("audit", "--archive", archive, "--replay", "--line", "0012", cwd=tmp_path)
     assert done.returncode == 0, done.stderr
     assert "Replay from the archived raw files: the same" in done.stdout
-    assert "Its closest relatives in training" in done.stdout
+    assert "The training lines that weighed most" in done.stdout
     assert not list(tmp_path.iterdir())
 
 

@@ -5,6 +5,9 @@ import pandas as pd
 import pytest
 
 import gsplatform as gs
+from gsplatform.analyses.analysis import published_work
+from gsplatform.analyses.naming import as_spelt
+from gsplatform.analyses.pools import _newest_cohort
 from gsplatform.store import journal
 from gsplatform.store.query import query
 from support import command, set_cell
@@ -35,6 +38,7 @@ def test_the_command_records_supersedes_and_never_edits(copy):
     done = command("-C", copy.folder, "select", "second", *words, "--supersedes", "first")
     assert [row["line"] for row in json.loads(done.stdout)] == best(copy, "height")["line"].tolist()[:-3:-1]
     assert "No height data of 2021 have come in. Its model is carried forward from 2020" in done.stderr
+    assert (copy.folder / "reports/decision-second.html").exists() and done.returncode == 0
     assert copy.sql("SELECT superseded_by FROM decisions WHERE decision = 'first'").iloc[0, 0] == "second"
     before = journal.entries(copy.store)
     for name, words, message in [
@@ -74,6 +78,8 @@ def test_pools(copy, plots, tmp_path):
     assert pool(trial="North-2021", cohort="2021") == pool(where="in_training AND cohort = '2021' -- tested")
     (tmp_path / "names.txt").write_text("F01\n0012\n1E5\n")
     assert pool(lines=tmp_path / "names.txt") == {"F01", "0012", "1E5"}
+    assert pool(lines=["F01\xa0", "\u200b0012", " 1E5"]) == {"F01", "0012", "1E5"}
+    assert pool(trial="North-2021\xa0", cycle=2021) == pool(trial="North-2021")
     (tmp_path / "names.txt").write_text("F01\n12\n")
     for words, message in [
         ({"lines": tmp_path / "names.txt"}, "row 2: 12 is no line"),
@@ -84,6 +90,38 @@ def test_pools(copy, plots, tmp_path):
     ]:
         with pytest.raises(gs.InputError, match=message):
             pool(**words)
+
+
+def test_a_name_is_found_by_how_it_looks_unless_two_look_alike():
+    known = pd.Index(["Red\xa0Fife", "Blue Ox", "A b", "A\xa0b", "Caf\xe9"], dtype="str")
+    typed = pd.Series(["Red Fife", "Blue\u202fOx ", "A\xa0b", "A b", "Cafe\u0301", "red fife"], dtype="str")
+    assert as_spelt(typed, known).tolist() == ["Red\xa0Fife", "Blue Ox", "A\xa0b", "A b", "Caf\xe9", "red fife"]
+
+
+@pytest.mark.whole
+def test_the_default_pool_has_no_founders_and_a_sheet_follows_new_aliases(copy, tmp_path):
+    wanted, inputs = copy.select(**YIELD, sheet=tmp_path / "old.xlsx").selected, copy.folder / "inputs"
+    parent, orphan, planned, child = best(copy)["line"][-4:]
+    pedigree = pd.read_csv(inputs / "pedigree.csv", dtype=str, index_col="line")
+    pedigree.loc[child, "parent1"], pedigree.loc[orphan], pedigree.loc["not sown"] = parent, None, planned
+    pedigree.to_csv(inputs / "pedigree.csv")
+    (inputs / "lines.csv").unlink()
+    (inputs / "aliases.csv").write_text(f"alias,line\n{wanted[0]},Released\n")
+    copy.run()
+    found = copy.select(**YIELD, dry_run=True)
+    cohort = copy.sql("SELECT line FROM lines WHERE cohort = '2021' AND NOT is_check")["line"]
+    assert set(cohort) - set(found.lines["line"]) == {parent, orphan}
+    assert "untested founders left out" in found.pool and "with 28 untested lines" in found.pool
+    again = copy.select(from_sheet=tmp_path / "old.xlsx", sheet=tmp_path / "new.xlsx")
+    assert again.selected == ["Released", *wanted[1:]] and not again.lines["by_hand"].any()
+
+
+@pytest.mark.whole
+def test_untested_lines_under_a_label_with_no_order_are_not_passed_over(decided):
+    work, lines = published_work(decided.store), decided.sql("FROM lines").set_index("line")
+    assert _newest_cohort(work, lines.replace({"cohort": {"2022": "Crossing parents"}})) == "2021"
+    with pytest.raises(gs.InputError, match="Say which lines are the candidates"):
+        _newest_cohort(work, lines.replace({"cohort": {"2022": "new"}}))
 
 
 @pytest.mark.whole

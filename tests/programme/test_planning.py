@@ -5,18 +5,25 @@ import re
 import shlex
 import shutil
 from dataclasses import replace
+from functools import partial
 
+import duckdb
 import numpy as np
 import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
 import gsplatform as gs
+from gsplatform.analyses.analysis import published_work
+from gsplatform.audit.weights import record_weights
 from gsplatform.cli.main import app
 from gsplatform.inputs.cross_lists import read_crosses
 from gsplatform.inputs.text import Source
 from gsplatform.simulate.crossing import best_lines, breed, crossing_plan
 from gsplatform.simulate.programme import simulate
+from gsplatform.store import warehouse
+from gsplatform.store.query import read_only
+from gsplatform.tables import tables, views
 from gsplatform.validation.gradient import along_gradient
 from support import REPOSITORY, SMALL, write_inputs
 
@@ -132,6 +139,52 @@ def test_crosses_follow_the_predictions_and_the_direction(own):
     assert without["usefulness"].tolist() == table["usefulness"][1:].tolist()
     with pytest.raises(gs.InputError, match="needs crosses to make"):
         own.crosses(name="block", reason="why", **YIELD)
+
+
+@pytest.mark.slow
+def test_a_design_is_not_asked_again_once_grown(own, simulation):
+    grown = own.design(20, name="sowing", reason="why").selected["line"]
+    assert own.impact(trial="North-2021")["would_change"].tolist() == [False]
+    plots = simulation.plots[simulation.plots["line"].isin([*grown, "F01", "F02"])].query("year == 2022")
+    plots.assign(year=2021).to_csv(own.folder / "inputs/trials/late.csv", index=False)
+    own.run()
+    (found,) = own.impact().itertuples()
+    assert pd.isna(found.would_change) and "20 of its 20 lines got plots" in found.note
+
+
+@pytest.mark.whole
+def test_the_weights_of_the_training_lines_add_up_to_a_gblup(first_year):
+    query = "SELECT line, gebv FROM predictions WHERE trait = 'yield' ORDER BY in_training, abs(gebv) DESC LIMIT 1"
+    ((line, gebv),) = first_year.sql(query).to_numpy()
+    weights = record_weights(published_work(first_year.store), "yield", line)["weight"]
+    assert weights.sum() == pytest.approx(gebv, rel=1e-4) and abs(gebv) > 0.1
+
+
+@pytest.mark.whole
+def test_a_warehouse_that_is_added_to_or_built_in_part_answers_as_a_whole_one(own, tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.delattr(warehouse, "build_warehouse")
+        own.select("a", **YIELD, top=3, reason="why")
+        own.design(4, method="random")
+        own.design(4, method="random", name="b", reason="why", supersedes="a")
+        own.crosses(**YIELD, parents=4)
+    assert set(own.sql("FROM decision_trials WHERE decision = 'b'")["trial"]) == {"North-2021"}
+    warehouse.build_warehouse(own.store, tmp_path / "whole.duckdb")
+    with duckdb.connect(tmp_path / "whole.duckdb") as whole, read_only(own.store) as added:
+        for name in [*tables(), *views()]:
+            assert added.sql(f"FROM {name} ORDER BY ALL").df().equals(whole.sql(f"FROM {name} ORDER BY ALL").df()), name
+        for name in ("lines", "trials", "findings", "top_candidates"):
+            statement = f'FROM "{name.upper()}" ORDER BY ALL'
+            pd.testing.assert_frame_equal(own.sql(statement, as_of="a"), whole.sql(statement).df())
+        assert own.sql("SHOW TABLES", as_of="a").equals(whole.sql("SHOW TABLES").df())
+
+
+@pytest.mark.whole
+def test_no_plan_is_made_on_predictions_that_all_tie(own):
+    assert own.sql("SELECT DISTINCT gebv FROM predictions WHERE trait = 'height'")["gebv"].tolist() == [0]
+    for ask in (own.crosses, partial(own.design, 5, method="exploit")):
+        with pytest.raises(gs.InputError, match="names alone would decide"):
+            ask(trait="height", better="lower")
 
 
 @pytest.mark.whole
