@@ -57,7 +57,7 @@ def _compute(work: Work, filters: Samples) -> Output:
     assert merged is not None
     samples = pd.concat(tables, ignore_index=True)
     passed = samples["excluded_reason"].isna().to_numpy()[order]
-    lines = consensus(keep_lines(replace(matrix, panel=merged.panel), passed), overwrite=True)
+    lines = consensus(keep_lines(replace(matrix, panel=merged.panel.loc[matrix.markers]), passed), overwrite=True)
     samples.loc[order[passed][~lines.used], "excluded_reason"] = (
         "conflicting repeat: it differs too much from other samples of its line"
     )
