@@ -20,7 +20,7 @@ try:
     from kombu.exceptions import ChannelError, OperationalError
 except ImportError:
     raise InputError(
-        "gsplatform.toml names a broker, but Celery is not installed. Run: pip install 'gsplatform[celery]'"
+        "gsplatform.toml names a broker, but Celery is not installed. In a clone, run: pip install '.[celery]'"
     ) from None
 
 PASSWORD_VARIABLE = "GSPLATFORM_BROKER_PASSWORD"

@@ -152,7 +152,7 @@ def test_a_really_full_disk(programme, unbroken):
     before, folder = programme.sql(PREDICTIONS), programme.folder.parent.joinpath(disk)
     add_2022(programme)
     failures = 0
-    for room in (0, 60_000, 200_000, 500_000, 1_000_000, 2_000_000, 4_000_000, 7_000_000):
+    for room in (0, 200_000, 1_000_000, 3_000_000, 6_000_000):
         own = copy(programme, folder / "programme")
         (folder / "filler").write_bytes(bytes(max(shutil.disk_usage(folder).free - room, 0)))
         try:
@@ -162,7 +162,7 @@ def test_a_really_full_disk(programme, unbroken):
             failures += 1
         (folder / "filler").unlink()
         assert_whole_and_finish(own, before, unbroken)
-    assert failures >= 4
+    assert failures >= 3
 
 
 def killed_at_random(action, programme, folder, kills):

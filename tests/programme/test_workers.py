@@ -34,7 +34,7 @@ def add_2022(programme):
 def test_a_broker_without_the_extra_is_explained(programme):
     add_2022(programme)
     add_settings(programme, f'[retraining]\nbroker = "redis://127.0.0.1:{free_port()}"')
-    with pytest.raises(gs.InputError, match=r"pip install 'gsplatform\[celery\]'"):
+    with pytest.raises(gs.InputError, match=r"pip install '\.\[celery\]'"):
         programme.run()
 
 
