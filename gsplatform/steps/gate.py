@@ -64,4 +64,4 @@ def _tested(genotypes: Version | None, lines: pd.Series) -> Genotypes | None:
     return tested.take(columns=np.flatnonzero(call_statistics(tested, "markers")["call_rate"]))
 
 
-STEP = Step("gate", "3", "traits measured", _recipe)
+STEP = Step("gate", "4", "traits measured", _recipe)

@@ -94,7 +94,7 @@ def _verdict(row: dict[str, float], slip: str | None, passes: bool, all_fail: bo
         verdict, reason = PASS, "its values behave like genetics"
     elif row["evidence"] < FAIL_BELOW and row["n_lines"] >= FEWEST_LINES:
         verdict, reason = FAIL, "its values look unrelated to the names"
-    elif all_fail:
+    elif all_fail and row["evidence"] < DOUBTFUL_BELOW:
         verdict, reason = FAIL, "taken together, the cycle's values look unrelated to the names"
     elif row["evidence"] < DOUBTFUL_BELOW:
         verdict, reason = CANNOT_TELL, f"{DOUBTFUL}, but {row['n_lines']} lines are too few to know"

@@ -13,7 +13,7 @@ from scipy import special
 from gsplatform.arrays import IntArray
 from gsplatform.validation.gate_evidence import SHARES, plot_scores, replicate_log_ratios
 
-SHIFT_MARGIN = 8.0
+SHIFT_MARGIN = 5.0
 """The log Bayes factor by which shifted values must beat those given, and beat chance."""
 SORTED_CORRELATION = 0.98
 ORDERS = {
