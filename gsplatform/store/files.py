@@ -20,7 +20,10 @@ from gsplatform.errors import InputError
 ID_LENGTH = 20
 SCRATCH_NAME = re.compile(r"\.[0-9a-f]{12}\.tmp(\.wal)?")
 ABANDONED_SECONDS = 24 * 3600
-FULL_DISK = re.compile("No space left on device|not enough space on the disk|quota exceeded|database or disk is full")
+# SQLite gives the last where it has no room for its shared memory.
+FULL_DISK = re.compile(
+    "No space left on device|not enough space on the disk|quota exceeded|disk is full|disk I/O error"
+)
 
 
 def identify(*parts: object) -> str:
@@ -72,7 +75,9 @@ def explaining_full_disk() -> Iterator[None]:
     except Exception as error:
         if not FULL_DISK.search("".join(traceback.format_exception(error))):
             raise
-        raise OSError(errno.ENOSPC, "The disk is full. Nothing was lost: make room, and run again.") from None
+        raise OSError(
+            errno.ENOSPC, "The disk is full, or takes no writes. Nothing was lost: make room, and run again."
+        ) from None
 
 
 def commit(temporary: Path, path: Path) -> None:
