@@ -12,11 +12,13 @@ from gsplatform.arrays import FloatArray, IntArray
 from gsplatform.errors import InputError, some_of
 from gsplatform.mixed.components import ComponentFit
 from gsplatform.mixed.sparse_effects import single_effects
-from gsplatform.models.training import Options, Training
+from gsplatform.models.training import Options, TooFewLinesError, Training
 
 PROMISING_MARKERS = 300
 FEWEST_CARRIERS = 10
 """Lines' worth of the rarer allele. With fewer, one outlying line passes for a large effect."""
+RAREST_HIT = 0.05
+"""The least allele frequency of a hit, as in `gsplatform associate`, and for the same reason."""
 LINKED = 0.8
 """The squared correlation above which a lesser hit is taken for the same gene."""
 
@@ -49,7 +51,7 @@ def major_genes(training: Training, options: GeneOptions) -> IntArray:
         if len(chosen) == len(named) + options.hits:
             break
     if len(chosen) > len(training.lines) / 3:
-        raise InputError(f"{len(chosen)} major genes are too many for {len(training.lines)} training lines.")
+        raise TooFewLinesError(f"{len(chosen)} major genes are too many for {len(training.lines)} training lines.")
     return np.array(chosen, np.intp)
 
 
@@ -62,7 +64,7 @@ def _ranked(training: Training, options: GeneOptions) -> pd.Index:
         if options.hits_of not in training.secondary:
             raise InputError(f"hits_of names {options.hits_of}, which is not among the secondary traits with values.")
         training = prepare(training.genotypes.select(markers=markers), training.secondary[options.hits_of])
-    found = scan(training, method=options.scan).dropna(subset="p_value")
+    found = scan(training, method=options.scan, min_maf=RAREST_HIT).dropna(subset="p_value")
     return pd.Index(found.sort_values(["p_value", "marker"])["marker"])
 
 

@@ -1,4 +1,4 @@
-"""The kernel models of the papers, with variances by REML."""
+"""The kernel models of the papers, with variances by REML under a weak prior."""
 
 from dataclasses import dataclass
 from typing import ClassVar, Self
@@ -9,6 +9,7 @@ from scipy import optimize
 
 from gsplatform.arrays import IntArray
 from gsplatform.errors import InputError
+from gsplatform.mixed.components import ComponentFit, SharePrior
 from gsplatform.models.genes import GeneOptions, Genes, major_genes
 from gsplatform.models.kernel_model import KernelModel, fit_variances
 from gsplatform.models.mixture import Mixture
@@ -16,6 +17,15 @@ from gsplatform.models.similarity import Kernel
 from gsplatform.models.training import Training
 
 BANDWIDTH_LIMITS = (0.05, 10.0)
+SIGNAL_WEIGHT, NOISE_WEIGHT = 0.5, 2.0
+"""A narrow kernel looks just like noise, so in a small set plain REML often finds a heritability of 0 or 1."""
+
+
+def _variances(training: Training, mixture: Mixture, fixed: IntArray, tolerance: float = 1e-6) -> ComponentFit:
+    count = len(mixture.kernels)
+    prior = SharePrior(np.full(count, SIGNAL_WEIGHT / count), SIGNAL_WEIGHT, NOISE_WEIGHT)
+    is_gblup = mixture.kernels == [Kernel("additive")]
+    return fit_variances(training, mixture, fixed, None if is_gblup else prior, tolerance)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -29,7 +39,7 @@ class _ByReml(KernelModel):
     @classmethod
     def _with(cls, training: Training, kernels: list[Kernel], fixed: IntArray, named: dict[str, float]) -> Self:
         mixture = Mixture(kernels, training.relationship)
-        fit = fit_variances(training, mixture, fixed)
+        fit = _variances(training, mixture, fixed)
         genes = Genes.estimate(training, fit, fixed)
         return cls.solved(training, mixture, fit, genes, named | genes.named(training, len(fixed)))
 
@@ -81,7 +91,7 @@ class Gaussian(_ByReml):
 
         def deviance(log_bandwidth: float) -> float:
             mixture = Mixture([Kernel(cls.method, np.exp(log_bandwidth))], training.relationship)
-            return -fit_variances(training, mixture, fixed, tolerance=1e-2).log_likelihood
+            return -_variances(training, mixture, fixed, tolerance=1e-2).log_likelihood
 
         bandwidth = options.bandwidth or float(
             np.exp(optimize.minimize_scalar(deviance, bounds=np.log(BANDWIDTH_LIMITS), options={"xatol": 0.05}).x)

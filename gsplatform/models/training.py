@@ -6,10 +6,15 @@ from dataclasses import dataclass, field
 import pandas as pd
 from pydantic import BaseModel, ConfigDict, Field
 
+from gsplatform.errors import InputError
 from gsplatform.markers.genotypes import Genotypes
 from gsplatform.markers.relationship import Relationship
 from gsplatform.mixed.whitening import PlainProblem
 from gsplatform.trials.observations import Observations
+
+
+class TooFewLinesError(InputError):
+    """A model needs more lines than it has. A programme goes on without it, and a validation skips the fold."""
 
 
 class Options(BaseModel):

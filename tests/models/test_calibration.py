@@ -72,3 +72,22 @@ def test_lines_unlike_the_training_set_are_less_reliable():
     model = gs.fit(own.genotypes, values)
     tested, sibs = (model.predict(own.genotypes.select(lines[at::2]))["reliability"].mean() for at in (0, 1))
     assert tested > sibs > 2 * model.predict(strangers)["reliability"].mean()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("heritability", [0.2, 0.5])
+def test_kernel_models_in_a_small_set(heritability):
+    scheme, rows = Scheme(cycles=1, lines_per_cycle=160, candidates=0, markers=500, traits=1, locations=1, reps=1), []
+    for seed in range(100, 140):
+        simulation = simulate(scheme, seed=seed)
+        truth = simulation.true_values["yield"][simulation.lines.dropna(subset="family").index]
+        truth = (truth - truth[::2].mean()) / truth.std() * np.sqrt(heritability)
+        values = truth[::2] + np.random.default_rng(seed).normal(0, np.sqrt(1 - heritability), 80)
+        genotypes = simulation.genotypes.select(truth.index)
+        for name in ("gaussian", "exponential", "rkhs", "egblup", "dominance", "gblup"):
+            found = gs.fit(genotypes, values, model=name).predict(genotypes).set_index("line")
+            covered = (found["gebv"] - truth).abs() < 1.645 * np.sqrt(found["pev"])
+            rows.append((name, covered[::2].mean(), covered[1::2].mean()))
+    found = pd.DataFrame(rows, columns=["model", "tested", "new"]).groupby("model").mean()
+    print(found.round(2))
+    assert found.drop("gblup").stack().between(0.8, 0.97).all()

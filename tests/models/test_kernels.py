@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy import integrate, stats
+from scipy import integrate, linalg, optimize, special, stats
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import LogisticRegression, Ridge
 
@@ -52,10 +52,24 @@ def kernels_in_full(genotypes, name, bandwidth):
     }[name]
 
 
-def blup_in_full(kernels, values, fixed):
+def under_the_prior(values, fixed, kernels):
+    """Maximise the likelihood times the prior on the shares of the variance. The last kernel is the noise."""
+    contrasts = linalg.null_space(fixed.T)
+    spreads = np.array([each.diagonal().mean() - each.mean() for each in kernels])
+    reduced, errors = np.array([contrasts.T @ each @ contrasts for each in kernels]), contrasts.T @ values
+
+    def deviance(logs):
+        covariance, shares = np.tensordot(np.exp(logs) / [*spreads[:-1], 1], reduced, 1), special.log_softmax(logs)
+        fit = np.linalg.slogdet(covariance)[1] + errors @ np.linalg.solve(covariance, errors)
+        return fit - 2 * (0.5 * shares[:-1].mean() + 2 * shares[-1])
+
+    return np.exp(optimize.minimize(deviance, np.full(len(kernels), np.log(errors.var() / 2))).x) / [*spreads[:-1], 1]
+
+
+def blup_in_full(kernels, values, fixed, estimate=dense_reml):
     """Return the BLUPs of all lines as deviations from the training mean, and their prior and error covariances."""
     own = [each[:TRAINED, :TRAINED] for each in kernels]
-    *variances, noise = dense_reml(values, fixed, [*(each / each.trace() * TRAINED for each in own), np.eye(TRAINED)])
+    *variances, noise = estimate(values, fixed, [*(each / each.trace() * TRAINED for each in own), np.eye(TRAINED)])
     prior = sum(v * k / each.trace() * TRAINED for v, k, each in zip(variances, kernels, own, strict=True))
     projection = dense_projection(prior[:TRAINED, :TRAINED] + noise * np.eye(TRAINED), fixed)
     centring = np.eye(len(prior)) - (np.arange(len(prior)) < TRAINED) / TRAINED
@@ -68,7 +82,7 @@ def test_predictions_and_reliabilities_are_those_of_the_dense_formulas(data, nam
     genotypes, values = data
     model = gs.fit(genotypes, values, model=name)
     kernels = kernels_in_full(genotypes, name, model.parameters.get("bandwidth", 1))
-    blups, prior, errors = blup_in_full(kernels, values.to_numpy(), np.ones((TRAINED, 1)))
+    blups, prior, errors = blup_in_full(kernels, values.to_numpy(), np.ones((TRAINED, 1)), under_the_prior)
     families = pd.Series(np.arange(110) % 10, genotypes.lines)
     found = model.predict(genotypes, families)
     np.testing.assert_allclose(found["gebv"], blups, atol=0.02)
@@ -93,13 +107,21 @@ def test_an_additive_models_reliability_in_family_is_that_of_the_contrast(data):
     assert found.isna().sum() == 101
 
 
+@pytest.mark.parametrize("name", ["gaussian", "exponential", "rkhs", "egblup"])
+def test_noise_in_a_small_set_is_taken_neither_all_for_genes_nor_as_certain(name):
+    genotypes = random_genotypes(2, 50, 200)
+    for seed in range(4):
+        found = gs.fit(genotypes, random_values(seed, genotypes, heritability=0.3), model=name).predict(genotypes)
+        assert found["reliability"].between(0.05, 0.8).all()
+
+
 def test_the_bandwidth_maximises_the_likelihood(data):
     genotypes, values = data
     ones, y = np.ones((TRAINED, 1)), values.to_numpy()
 
     def deviance(bandwidth):
         kernel = kernels_in_full(genotypes, "gaussian", bandwidth)[0][:TRAINED, :TRAINED]
-        genetic, noise = dense_reml(y, ones, [kernel, np.eye(TRAINED)])
+        genetic, noise = under_the_prior(y, ones, [kernel, np.eye(TRAINED)])
         covariance = genetic * kernel + noise * np.eye(TRAINED)
         fixed = np.log(np.linalg.inv(covariance).sum())
         return np.linalg.slogdet(covariance)[1] + fixed + y @ dense_projection(covariance, ones) @ y
@@ -149,6 +171,13 @@ def test_hits_come_from_the_trait_that_is_named():
     for wrong, message in [({}, "needs the option"), ({"major_genes": ["Rht1"]}, "Rht1"), ({"hit": 1}, "takes seed")]:
         with pytest.raises(gs.InputError, match=message):
             gs.fit(genotypes, values, model="major-genes", **wrong)
+
+
+def test_a_marker_of_one_outlying_line_is_no_hit():
+    frame = random_genotypes(3, 60, 40).to_frame().assign(private=[2] + [0] * 59)
+    genotypes = gs.Genotypes.from_frame(frame)
+    values = random_values(3, genotypes) + 6 * frame["private"]
+    assert "effect of private" not in gs.fit(genotypes, values, model="major-genes", hits=1).parameters
 
 
 def test_one_large_effect_has_the_posterior_that_integration_gives(monkeypatch):
