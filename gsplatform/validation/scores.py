@@ -47,6 +47,7 @@ class Ability:
     value: float
     influence: pd.Series
     """What each line adds to the error of Fisher's z, over all its trials and repeats."""
+    sharing: float = 1.0
 
     @property
     def n_lines(self) -> int:
@@ -65,9 +66,13 @@ class Ability:
 
     @property
     def interval(self) -> tuple[float, float]:
-        """Its 95% confidence interval."""
+        """Its 95% confidence interval.
+
+        Where lines train each other's models, a pair's errors count twice, but a line's error times the others' signal
+        counts four times. The upper limit supposes more signal than was seen, so it takes a variance between the two.
+        """
         margin = critical_t(self.n_lines) * np.linalg.norm(self.influence)
-        return float(np.tanh(self.z - margin)), float(np.tanh(self.z + margin))
+        return float(np.tanh(self.z - margin)), float(np.tanh(self.z + margin * np.sqrt(2 - 1 / self.sharing)))
 
 
 def critical_t(lines: int) -> float:
@@ -128,7 +133,7 @@ def _ability(pairs: pd.DataFrame, cells: IntArray, groups: IntArray, sharing: fl
     products = np.where(speaks & (x_spread[cells] > 0), x * y, y)
     parts = small_sample * (products - correlations * (x * x + y * y) / 2) / counted.sum()
     lines, names = pd.factorize(pairs["line"][counted])
-    return Ability(value, pd.Series(np.bincount(lines, parts[counted]) / max(1 - value**2, 1e-9), names))
+    return Ability(value, pd.Series(np.bincount(lines, parts[counted]) / max(1 - value**2, 1e-9), names), sharing)
 
 
 def score(

@@ -48,6 +48,8 @@ def test_the_interval_is_fishers_for_one_trial_and_repeats_do_not_narrow_it():
     repeated = ability(pd.concat([pairs.assign(trial=repeat) for repeat in range(10)]))
     assert repeated.se == pytest.approx(once.se)
     assert ability(pairs, sharing=2).se == pytest.approx(once.se * np.sqrt(2))
+    margins = np.arctanh([ability(pairs, sharing=2).interval, once.interval]) - once.z
+    assert margins[0] / margins[1] == pytest.approx(np.sqrt([2, 3]))
 
 
 def test_the_standard_error_is_the_jackknifes_over_lines():
