@@ -74,6 +74,12 @@ class Stacked:
         return weighted @ self.values, total - explained, explained / total
 
 
+def stacked(model, records, kinship, variances):
+    noise = np.diag(variances.noise / [each.whitening.weights[0] ** 2 for each in model.margins])
+    common = variances.loadings @ variances.loadings.T
+    return Stacked(records, kinship, common + np.diag(variances.specific), noise, variances.unmarked * common)
+
+
 def restored(model):
     """Make a model again as the store does, with numbers as floats and no cached equations."""
     arrays = {

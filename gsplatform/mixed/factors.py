@@ -12,7 +12,7 @@ from functools import cached_property
 import numpy as np
 from scipy import linalg
 
-from gsplatform.arrays import FloatArray, IntArray
+from gsplatform.arrays import FloatArray
 from gsplatform.mixed.margins import Margin
 
 
@@ -157,15 +157,15 @@ class FactorSolution:
             specific[number] = len(common) - np.vdot(common, part.precision) - noise[number]
         return np.concatenate([loadings.ravel(), specific, noise, [variances.unmarked * unmarked]])
 
-    def explained(self, kinship: FloatArray, places: IntArray, averages: FloatArray) -> FloatArray:
+    def explained(self, kinship: FloatArray, identity: FloatArray, averages: FloatArray) -> FloatArray:
         """Return the variance of predictions: weighted `averages` of environments (rows) by candidates (columns).
 
-        `kinship` is lines by candidates, and `places` gives each candidate's own row in it, or else -1.
+        `kinship` is lines by candidates, and `identity` is 1 where a candidate is that very line.
         """
         variances, lines = self.variances, len(self.kinship)
         factors = variances.loadings.shape[1]
         errors = self._errors.reshape(factors, lines, factors, lines)
-        whole = kinship + variances.unmarked * (np.arange(lines)[:, None] == places)
+        whole = kinship + variances.unmarked * identity
         regression = self._prior @ whole
         spanned = _column_products(regression, whole)
         carried = np.array([[errors[one, :, two] @ regression for two in range(factors)] for one in range(factors)])

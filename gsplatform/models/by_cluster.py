@@ -1,6 +1,6 @@
 """A model for each k-means cluster of lines (Adeyemo et al. 2020)."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -13,10 +13,11 @@ from gsplatform.arrays import AnyArray, FloatArray, IntArray
 from gsplatform.markers.genotypes import Genotypes
 from gsplatform.markers.relationship import Relationship
 from gsplatform.markers.structure import MOST_CLUSTERS, Structure
+from gsplatform.memory import require_memory
 from gsplatform.mixed.ridge import fit_ridge, ridge_factor
 from gsplatform.mixed.whitening import Whitening
-from gsplatform.models.protocol import Model
-from gsplatform.models.span import LineSpan, squared_lengths
+from gsplatform.models.protocol import SQUARE_MATRICES, Model, contrast_variances, family_deviations
+from gsplatform.models.span import LineSpan, reliabilities, squared_lengths
 from gsplatform.models.training import Options, Training
 
 LINES_FOR_A_MODEL = 50
@@ -50,6 +51,13 @@ class _Clusters:
         within = self.relationship.across(calls) - self._with_centres[:, labels] - own + among
         return among + within * (self.labels[:, None] == labels), 2 * (own - self._among_centres[labels, labels])
 
+    def among(self, calls: AnyArray, labels: IntArray) -> FloatArray:
+        """Return other lines by themselves."""
+        centres = self._among_centres[labels][:, labels]
+        own = self._products(calls)[np.arange(len(calls)), labels]
+        within = Relationship(self.relationship.recipe, calls).within - own[:, None] - own + centres
+        return centres + within * (labels[:, None] == labels)
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ByCluster(Model):
@@ -69,6 +77,7 @@ class ByCluster(Model):
     def fit(cls, training: Training, options: ClusterOptions) -> Self:
         lines, relationship, problem = training.lines, training.relationship, training.problem
         recipe, whitening = relationship.recipe, problem.whitening
+        require_memory(2 * SQUARE_MATRICES * len(lines) ** 2, len(lines), "use the model gblup")
         genotypes = Genotypes(lines, recipe.panel, relationship.calls, recipe.ploidy)
         structure = Structure.learn(genotypes, options.clusters, min(MOST_CLUSTERS, len(lines) // LINES_FOR_A_MODEL))
         labels = np.unique(structure.place(genotypes)["cluster"], return_inverse=True)[1]
@@ -94,7 +103,7 @@ class ByCluster(Model):
     def restore(cls, lines: pd.Index, relationship: Relationship, arrays: Mapping[str, AnyArray]) -> Self:
         mean, genetic, residual, heritability = map(float, arrays["summary"])
         learned = arrays["labels"].astype(np.intp), arrays["levels"], arrays["effects"]
-        whitening = Whitening(arrays["weights"], arrays["directions"], arrays["kept"])
+        whitening = Whitening.restore(arrays)
         return cls(lines, relationship, mean, genetic, residual, heritability, *learned, whitening)
 
     @property
@@ -125,8 +134,17 @@ class ByCluster(Model):
     def _uncertainty(self, calls: AnyArray) -> dict[str, AnyArray]:
         (factor, ratio, span), (seen, unseen) = self._equations, self.recipe.self_kinship(calls)
         kinship, split = self._clusters.kinship(calls, self._clusters.nearest(calls))
-        seen = np.maximum(seen - split, np.finfo(float).tiny)
-        spanned = np.clip(span.spanned(kinship), 0, seen)
-        explained = np.clip(ratio * squared_lengths(factor, self.whitening.apply(kinship)), 0, spanned)
-        pev = self.genetic_variance * (seen + unseen - explained)
-        return {"reliability": explained / (seen + unseen), "pev": pev, "u_bound": spanned / seen}
+        explained = ratio * squared_lengths(factor, self.whitening.apply(kinship))
+        return reliabilities(
+            self.genetic_variance, explained, span.spanned(kinship), np.maximum(seen - split, 0), unseen
+        )
+
+    def _reliability_in_family(self, calls: AnyArray, families: Sequence[slice], names: pd.Index) -> FloatArray:
+        """Sibs differ by the effects of their own clusters, not of the cluster that is nearest the overall mean."""
+        (factor, ratio, _), labels = self._equations, self._clusters.nearest(calls)
+        kinship, split = self._clusters.kinship(calls, labels)
+        explained = ratio * squared_lengths(factor, self.whitening.apply(family_deviations(kinship.T, families).T))
+        own = np.add(*self.recipe.self_kinship(calls)) - split
+        for rows in families:
+            own[rows] = contrast_variances(self._clusters.among(calls[rows], labels[rows]), own[rows])
+        return np.clip(np.divide(explained, own, out=np.zeros_like(own), where=own > 1e-9), 0, 1)

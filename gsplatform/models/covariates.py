@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from gsplatform.arrays import AnyArray, FloatArray
-from gsplatform.errors import InputError
 from gsplatform.markers.genotypes import Genotypes
 from gsplatform.markers.relationship import Relationship
 from gsplatform.memory import require_memory
@@ -19,8 +18,8 @@ from gsplatform.models.covariate_search import LINES_PER_COVARIATE
 from gsplatform.models.covariate_sums import Covariates, Sums
 from gsplatform.models.gblup import Gblup
 from gsplatform.models.joint import of_environments, of_traits, with_doubts
-from gsplatform.models.protocol import Model
-from gsplatform.models.training import Options, Training
+from gsplatform.models.protocol import Model, parameter_arrays, stored_parameters
+from gsplatform.models.training import Options, TooFewLinesError, Training
 from gsplatform.trials.training import UNMARKED_SHARE
 
 SQUARE_MATRICES = 6
@@ -31,14 +30,6 @@ OTHERS = "all other environments"
 class CovariateOptions(Options):
     search: bool = True
     """Whether to keep only the covariates that improve prediction within the training set."""
-
-
-def _parameter_arrays(parameters: Mapping[str, float]) -> dict[str, AnyArray]:
-    return {"parameters": np.array(list(parameters), object), "estimates": np.array(list(parameters.values()), float)}
-
-
-def _stored_parameters(arrays: Mapping[str, AnyArray]) -> dict[str, float]:
-    return dict(zip(arrays["parameters"], map(float, arrays["estimates"]), strict=True))
 
 
 def _slopes(names: Sequence[str], slopes: FloatArray, of: str = "") -> dict[str, float]:
@@ -54,7 +45,7 @@ def _slopes(names: Sequence[str], slopes: FloatArray, of: str = "") -> dict[str,
 class TraitCovariates(Model):
     """A candidate with records of the covariates is one of the training lines, and any other is a new line."""
 
-    method = "trait-covariates"
+    method, uses_secondary = "trait-covariates", True
     options = CovariateOptions
 
     sums: Sums
@@ -66,7 +57,7 @@ class TraitCovariates(Model):
         joint = of_traits(training)
         offered = range(1, len(joint.margins))
         if not options.search and len(offered) > (most := len(training.lines) // LINES_PER_COVARIATE):
-            raise InputError(
+            raise TooFewLinesError(
                 f"{len(training.lines)} lines can bear {most} covariates, not {len(offered)}. "
                 "Name fewer secondary traits, or leave the option search on."
             )
@@ -91,13 +82,13 @@ class TraitCovariates(Model):
             "summary": summary,
             "doubts": self.doubts,
             **self.sums.arrays(self.training_lines),
-            **_parameter_arrays(self.estimates),
+            **parameter_arrays(self.estimates),
         }
 
     @classmethod
     def restore(cls, lines: pd.Index, relationship: Relationship, arrays: Mapping[str, AnyArray]) -> Self:
         mean, genetic, residual, heritability = map(float, arrays["summary"])
-        own = Sums.restore(lines, relationship, arrays), arrays["doubts"], _stored_parameters(arrays)
+        own = Sums.restore(lines, relationship, arrays), arrays["doubts"], stored_parameters(arrays)
         return cls(lines, relationship, mean, genetic, residual, heritability, *own)
 
     @property
@@ -172,14 +163,14 @@ class EnvironmentCovariates(ByEnvironment):
         return cls(pooled.training_lines, pooled.relationship, *summary, *shared, sums, pooled, estimates)
 
     def arrays(self) -> dict[str, AnyArray]:
-        own = self.sums.arrays(self.training_lines) | _parameter_arrays(self.estimates)
+        own = self.sums.arrays(self.training_lines) | parameter_arrays(self.estimates)
         # The effects in each environment follow from the sums, and give way to those of the pooled model.
         return self._shared_arrays() | own | self.pooled.arrays()
 
     @classmethod
     def restore(cls, lines: pd.Index, relationship: Relationship, arrays: Mapping[str, AnyArray]) -> Self:
         sums, pooled = Sums.restore(lines, relationship, arrays), Gblup.restore(lines, relationship, arrays)
-        names, estimates = list(arrays["environments"]), _stored_parameters(arrays)
+        names, estimates = list(arrays["environments"]), stored_parameters(arrays)
         return cls._of(names, arrays["levels"], arrays["unmarked"], sums, pooled, estimates)
 
     @property

@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from gsplatform.arrays import AnyArray, FloatArray
-from gsplatform.errors import InputError, some_of
+from gsplatform.errors import some_of
 from gsplatform.markers.relationship import Relationship
 from gsplatform.mixed.margins import Margin
 from gsplatform.models.fitting import FEWEST_TRAINING_LINES
-from gsplatform.models.training import Training
+from gsplatform.models.training import TooFewLinesError, Training
 from gsplatform.trials.environments import environment_names
 from gsplatform.trials.observations import Observations
 from gsplatform.trials.training import TrainingSet, training_set
@@ -40,7 +40,7 @@ def with_doubts(known: Mapping[str, AnyArray], errors: FloatArray) -> dict[str, 
 def of_traits(training: Training) -> Joint:
     """Lay out the trait, which comes first and has no name, and the secondary traits in order of name."""
     if not _is_usable(training.observations, training.lines):
-        raise InputError(f"A model of several traits needs {USABLE} for the trait to predict.")
+        raise TooFewLinesError(f"A model of several traits needs {USABLE} for the trait to predict.")
     if not training.secondary:
         warnings.warn("There are no secondary traits, so this is GBLUP. Name them in `secondary`.", stacklevel=4)
     sets = _training_sets(training.secondary, training.genotypes.lines, "Secondary traits")
@@ -53,7 +53,7 @@ def of_environments(training: Training) -> Joint:
     names = environment_names(observations.records).to_numpy()
     parts = {name: observations.where(names == name) for name in set(names)}
     if not (sets := _training_sets(parts, training.lines, "Environments")):
-        raise InputError(f"No environment has {USABLE}. Use a model that pools environments, such as gblup.")
+        raise TooFewLinesError(f"No environment has {USABLE}. Use a model that pools environments, such as gblup.")
     return _joined(training, list(sets), list(sets.values()))
 
 

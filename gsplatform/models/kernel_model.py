@@ -16,7 +16,15 @@ from gsplatform.mixed.components import ComponentFit, SharePrior, covariance_fac
 from gsplatform.mixed.whitening import Whitening
 from gsplatform.models.genes import GeneOptions, Genes, whitened_calls
 from gsplatform.models.mixture import Mixture
-from gsplatform.models.protocol import CROSS_KINSHIP_CELLS, SQUARE_MATRICES, Model, family_deviations
+from gsplatform.models.protocol import (
+    CROSS_KINSHIP_CELLS,
+    SQUARE_MATRICES,
+    Model,
+    contrast_variances,
+    family_deviations,
+    parameter_arrays,
+    stored_parameters,
+)
 from gsplatform.models.similarity import Kernel, Pairs
 from gsplatform.models.span import TrainingSpan, half_solved
 from gsplatform.models.training import Training
@@ -106,8 +114,7 @@ class KernelModel(Model):
             "summary": np.array(summary),
             "kinds": np.array([kernel.kind for kernel in self.mixture.kernels]),
             "bandwidths": np.array([kernel.bandwidth for kernel in self.mixture.kernels]),
-            "parameters": np.array(list(self.estimates)),
-            "estimates": np.array(list(self.estimates.values())),
+            **parameter_arrays(self.estimates),
             **{name: getattr(self, name) for name in ("ratios", "solution", "effects")},
             **{f"gene_{name}": array for name, array in vars(self.genes).items()},
             **{f"exposure_{at}": np.array([each.data, *each.coords]) for at, each in enumerate(exposures)},
@@ -131,7 +138,7 @@ class KernelModel(Model):
             genes=Genes(arrays["gene_markers"].astype(np.intp), arrays["gene_effects"], arrays["gene_errors"]),
             effects=arrays["effects"],
             whitening=Whitening.restore(arrays),
-            estimates=dict(zip(map(str, arrays["parameters"]), map(float, arrays["estimates"]), strict=True)),
+            estimates=stored_parameters(arrays),
         )
 
     @property
@@ -204,14 +211,13 @@ class KernelModel(Model):
         bound = np.clip(self._span.spanned(calls, pairs.kinship, seen), 0, seen) / np.maximum(seen, TINY)
         return self._errors(covariance, own, self.recipe.centre(calls, self.genes.markers), calls) | {"u_bound": bound}
 
-    def _reliability_in_family(self, calls: AnyArray, families: Sequence[slice]) -> FloatArray:
+    def _reliability_in_family(self, calls: AnyArray, families: Sequence[slice], names: pd.Index) -> FloatArray:
         mixture, lines = self.mixture, self.mixture.lines.others(calls)
         covariance = mixture.covariance(mixture.with_others(lines), self.ratios)
         own = mixture.covariance(Pairs.with_self(lines), self.ratios)
         for rows in families:
             sibs = mixture.lines.others(calls[rows])
             among = mixture.covariance(Pairs.between(sibs, sibs), self.ratios)
-            np.fill_diagonal(among, own[rows])
-            own[rows] += among.mean() - 2 * among.mean(axis=0)
+            own[rows] = contrast_variances(among, own[rows])
         dosages = family_deviations(self.recipe.centre(calls, self.genes.markers), families)
         return self._errors(family_deviations(covariance.T, families).T, own, dosages, calls)["reliability"]

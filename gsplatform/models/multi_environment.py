@@ -1,6 +1,6 @@
 """Line by environment GBLUP, with a factor-analytic genetic covariance among environments."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
@@ -19,7 +19,7 @@ from gsplatform.mixed.factors import FactorSolution, FactorVariances, factor_cel
 from gsplatform.mixed.margins import Margin, margin_arrays, restore_margins
 from gsplatform.models.by_environment import ByEnvironment
 from gsplatform.models.joint import of_environments
-from gsplatform.models.protocol import CROSS_KINSHIP_CELLS
+from gsplatform.models.protocol import CROSS_KINSHIP_CELLS, contrast_variances, family_deviations
 from gsplatform.models.span import LineSpan, reliabilities
 from gsplatform.models.training import Options, Training
 from gsplatform.trials.environments import mega_environments
@@ -117,11 +117,14 @@ class MultiEnvironment(ByEnvironment):
     def _span(self) -> LineSpan:
         return LineSpan.of(self.relationship.within)
 
+    @property
+    def _lines_in_block(self) -> int:
+        return max(1, CROSS_KINSHIP_CELLS // (len(self.training_lines) * (self.variances.loadings.shape[1] + 1) ** 2))
+
     def _blocks(self, genotypes: Genotypes) -> Iterator[tuple[slice, AnyArray, IntArray]]:
         """Yield blocks of lines with their calls, and their places among the training lines or else -1."""
-        breadth = len(self.training_lines) * (self.variances.loadings.shape[1] + 1) ** 2
         places = self.training_lines.get_indexer(genotypes.lines)
-        for rows, calls in self.recipe.align(genotypes, most_lines=max(1, CROSS_KINSHIP_CELLS // breadth)):
+        for rows, calls in self.recipe.align(genotypes, self._lines_in_block):
             yield rows, calls, places[rows]
 
     def _totals(self, averages: FloatArray) -> tuple[FloatArray, FloatArray]:
@@ -131,12 +134,28 @@ class MultiEnvironment(ByEnvironment):
         )
         return marked, self.variances.unmarked * common
 
+    def _identity(self, places: IntArray) -> FloatArray:
+        return (np.arange(len(self.training_lines))[:, None] == places).astype(float)
+
+    def _of_mean(self, kinship: FloatArray, identity: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """Return, for the mean over environments and in units of kinship, what is explained and what markers miss."""
+        average = np.full((1, len(self.environments)), 1 / len(self.environments))
+        explained = self._solution.explained(kinship, identity, average)[0]
+        return explained / self.genetic_variance, self._totals(average)[1] / self.genetic_variance
+
+    def _reliability_in_family(self, calls: AnyArray, families: Sequence[slice], names: pd.Index) -> FloatArray:
+        columns = self.relationship.across(calls), self._identity(self.training_lines.get_indexer(names))
+        explained, unmarked = self._of_mean(*(family_deviations(each.T, families).T for each in columns))
+        own = np.add(*self.recipe.self_kinship(calls)) + unmarked
+        for rows in families:
+            own[rows] = contrast_variances(Relationship(self.recipe, calls[rows]).within, own[rows])
+        return np.clip(explained / own, 0, 1)
+
     def _uncertainty(self, calls: AnyArray, places: IntArray | None = None) -> dict[str, AnyArray]:
-        kinship, count = self.relationship.across(calls), len(self.environments)
-        places = np.full(len(calls), -1) if places is None else places
-        average = np.full((1, count), 1 / count)
-        explained = self._solution.explained(kinship, places, average)[0] / self.genetic_variance
-        (seen, unseen), unmarked = self.recipe.self_kinship(calls), self._totals(average)[1] / self.genetic_variance
+        kinship, (seen, unseen) = self.relationship.across(calls), self.recipe.self_kinship(calls)
+        explained, unmarked = self._of_mean(
+            kinship, self._identity(np.full(len(calls), -1) if places is None else places)
+        )
         spanned = self._span.spanned(kinship)
         whole = reliabilities(self.genetic_variance, explained, spanned + unmarked, seen + unmarked, unseen)
         return whole | {"u_bound": reliabilities(0.0, explained, spanned, seen, unseen)["u_bound"]}
@@ -153,7 +172,8 @@ class MultiEnvironment(ByEnvironment):
         (marked, unmarked), shares = self._totals(averages), np.zeros((len(genotypes.lines), len(averages)))
         for rows, calls, places in self._blocks(genotypes):
             own = np.outer(np.add(*self.recipe.self_kinship(calls)), marked) + unmarked
-            shares[rows] = self._solution.explained(self.relationship.across(calls), places, averages).T / own
+            kinship = self.relationship.across(calls)
+            shares[rows] = self._solution.explained(kinship, self._identity(places), averages).T / own
         return np.clip(shares, 0, 1) * self._trust(genotypes)[:, None]
 
 

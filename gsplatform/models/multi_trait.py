@@ -31,7 +31,7 @@ LEAST_HERITABILITY = 0.02
 class MultiTrait(Model):
     """A candidate with records of secondary traits is one of the training lines, and any other is a new line."""
 
-    method = "multi-trait"
+    method, uses_secondary = "multi-trait", True
 
     effects: FloatArray
     secondary: list[str]

@@ -30,6 +30,7 @@ class Model(ABC):
     method: ClassVar[str]
     options: ClassVar[type[Options]] = Options
     uses_pedigree: ClassVar[bool] = False
+    uses_secondary: ClassVar[bool] = False
     reliability_from: ClassVar[str] = ""
     """The model whose reliability it borrows, if it has none of its own."""
 
@@ -154,10 +155,11 @@ class Model(ABC):
                 members = np.flatnonzero(batches == batch)
                 names, ends = np.concatenate([groups[at] for at in members]), np.cumsum(sizes[members])
                 slices = [slice(start, end) for start, end in zip(ends - sizes[members], ends, strict=True)]
-                result[names] = self._reliability_in_family(self.recipe.aligned(genotypes.select(names)), slices)
+                sibs = genotypes.select(names)
+                result[names] = self._reliability_in_family(self.recipe.aligned(sibs), slices, sibs.lines)
         return result * self._trust(genotypes)
 
-    def _reliability_in_family(self, calls: AnyArray, families: Sequence[slice]) -> FloatArray:
+    def _reliability_in_family(self, calls: AnyArray, families: Sequence[slice], names: pd.Index) -> FloatArray:
         """In an additive model, a difference from the family is as reliable as a line that differs so from the mean."""
         deviations = family_deviations(self.recipe.centre(calls, dtype=np.float32), families)
         alike = np.abs(deviations).max(axis=1) < 1e-4
@@ -186,6 +188,22 @@ def family_deviations(matrix: AnyArray, families: Sequence[slice]) -> AnyArray:
     for rows in families:
         matrix[rows] -= matrix[rows].mean(axis=0)
     return matrix
+
+
+def contrast_variances(among: FloatArray, own: FloatArray) -> FloatArray:
+    """Return the variance of each sib's difference from their mean, given their covariances and own variances."""
+    np.fill_diagonal(among, own)
+    return own + among.mean() - 2 * among.mean(axis=0)
+
+
+def parameter_arrays(parameters: Mapping[str, float]) -> dict[str, AnyArray]:
+    """Return named estimates in a form that can be stored."""
+    return {"parameters": np.array(list(parameters), str), "estimates": np.array(list(parameters.values()), float)}
+
+
+def stored_parameters(arrays: Mapping[str, AnyArray]) -> dict[str, float]:
+    """Return the named estimates among a model's arrays."""
+    return dict(zip(map(str, arrays["parameters"]), map(float, arrays["estimates"]), strict=True))
 
 
 def _by_line(genotypes: Genotypes, parts: list[pd.DataFrame], columns: list[str]) -> pd.DataFrame:

@@ -4,7 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from several import Stacked, alike, families, kinship_of, restored, simulate_traits, with_gaps
+from several import alike, families, kinship_of, restored, simulate_traits, stacked, with_gaps
 
 import gsplatform as gs
 from gsplatform.errors import InputError
@@ -25,12 +25,6 @@ def sparse_trials(seed, lines=60, missing=0.35):
 
 def wide(model, genotypes, column):
     return model.by_environment(genotypes).pivot(index="line", columns="environment", values=column)
-
-
-def stacked(model, records, kinship, variances):
-    noise = np.diag(variances.noise / [each.whitening.weights[0] ** 2 for each in model.margins])
-    common = variances.loadings @ variances.loadings.T
-    return Stacked(records, kinship, common + np.diag(variances.specific), noise, variances.unmarked * common)
 
 
 def test_predictions_and_their_errors_are_those_of_the_dense_formula():
