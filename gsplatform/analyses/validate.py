@@ -3,12 +3,13 @@
 import json
 from collections.abc import Mapping
 from dataclasses import fields, replace
+from functools import partial
 from typing import Any
 
 import pandas as pd
 from natsort import natsorted
 
-from gsplatform.analyses.analysis import Analysis
+from gsplatform.analyses.analysis import Analysis, published_work
 from gsplatform.errors import InputError, some_of
 from gsplatform.markers.genotypes import Genotypes
 from gsplatform.models.fitting import model_named
@@ -17,7 +18,9 @@ from gsplatform.steps.in_use import trials_in_use
 from gsplatform.steps.training import filter_for_training, known_pedigree, target_observations
 from gsplatform.steps.trial_blues import analyse_plots
 from gsplatform.steps.work import Work
-from gsplatform.store.versions import Output
+from gsplatform.store.digests import frame_digest
+from gsplatform.store.store import Store
+from gsplatform.store.versions import Output, Version
 from gsplatform.trials.observations import Observations
 from gsplatform.validation.hiding import is_among, permuted
 from gsplatform.validation.results import Progress, Validation, validate
@@ -40,6 +43,27 @@ def compute(work: Work, request: dict[str, Any], progress: Progress | None = Non
     tables = _tables(result, scheme.name + " permuted" * request["permute"])
     skipped = [str(fold) for fold in result.skipped]
     return Output({name: table.assign(trait=trait) for name, table in tables.items()}, facts={"skipped": skipped})
+
+
+def run_and_store(store: Store, request: dict[str, Any], cycle: str | None, progress: Progress | None) -> Version:
+    """Return the stored result of a request, computing it if need be."""
+    if all(isinstance(given.get("model", ""), str) for _, given in request["models"]):
+        return replace(ANALYSIS, compute=partial(compute, progress=progress)).run(store, request, cycle)
+    # No text can say all that a regressor is. So it is always fitted, and its predictions name the version.
+    work = published_work(store, cycle)
+    output = compute(work, request, progress)
+    described = [
+        (label, given if isinstance(given.get("model", ""), str) else given | {"model": repr(given["model"])})
+        for label, given in request["models"]
+    ]
+    stored = request | {"models": described, "predictions": frame_digest(output.tables["validation_predictions"])}
+
+    def computed(now: Work, _: dict[str, Any]) -> Output:
+        if now.upstream != work.upstream:
+            raise InputError("New results were published while this validation was at work. Run it again.")
+        return output
+
+    return replace(ANALYSIS, compute=computed).run(store, stored, work.cycle)
 
 
 def _observations(work: Work, trait: str) -> Observations:

@@ -16,7 +16,7 @@ from gsplatform.markers.recipe import MarkerRecipe
 from gsplatform.markers.relationship import Relationship
 from gsplatform.models.protocol import Model
 from gsplatform.models.rival import Rival
-from gsplatform.models.training import Options, Training
+from gsplatform.models.training import Options, TooFewLinesError, Training
 from gsplatform.trials.observations import Observations
 from gsplatform.trials.training import training_set
 
@@ -116,7 +116,7 @@ def prepare(
     named = pd.Index(observations.records["line"].unique())
     unmatched = named.difference(genotypes.lines)
     if len(named) - len(unmatched) < FEWEST_TRAINING_LINES:
-        raise InputError(
+        raise TooFewLinesError(
             f"Only {len(named) - len(unmatched)} lines have both a value and a genotype, and a model needs "
             f"{FEWEST_TRAINING_LINES}. The values are of: {some_of(named, 3) or 'no line'}. "
             f"The genotypes are of: {some_of(genotypes.lines, 3)}."

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from gsplatform.errors import InputError, some_of
@@ -20,8 +19,7 @@ if TYPE_CHECKING:
 class Validated:
     """The tables validation_scores, validation_folds, validation_comparisons and validation_predictions of one run."""
 
-    version: str | None
-    """None if it was not stored, as with a scikit-learn regressor, which no request can name again."""
+    version: str
     skipped: list[str]
     """Folds that left some rival too few lines to train on."""
     scores: pd.DataFrame
@@ -71,7 +69,7 @@ class Validating(Folder):
         `one_replicate` adds rivals that train on the first replicate alone.
         """
         from gsplatform.analyses.analysis import published_work
-        from gsplatform.analyses.validate import ANALYSIS, compute
+        from gsplatform.analyses.validate import run_and_store
         from gsplatform.validation.rivals import labelled
 
         work = published_work(self.store, cycle)
@@ -106,10 +104,7 @@ class Validating(Folder):
             "permute": permute,
         }
         names = [f"validation_{name}" for name in ("scores", "folds", "comparisons", "predictions")]
-        if not all(isinstance(each.get("model", ""), str) for each in labelled(models).values()):
-            output = compute(work, request, progress)
-            return Validated(None, output.facts["skipped"], *(output.tables[name] for name in names))
-        version = replace(ANALYSIS, compute=partial(compute, progress=progress)).run(self.store, request, cycle)
+        version = run_and_store(self.store, request, cycle, progress)
         return Validated(version.id, version.facts["skipped"], *map(version.table, names))
 
 

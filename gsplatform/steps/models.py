@@ -1,6 +1,7 @@
 """Train a trait's genomic model on the trials and batches up to a cycle."""
 
-from dataclasses import asdict
+import warnings
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -13,8 +14,11 @@ from gsplatform.markers.imputation import imputation_accuracy
 from gsplatform.markers.quality import call_statistics
 from gsplatform.models.fitting import FEWEST_TRAINING_LINES, fit, model_named
 from gsplatform.models.protocol import Model
+from gsplatform.models.reach import within_reach
+from gsplatform.models.training import TooFewLinesError
 from gsplatform.steps.checking import nan_as_infinite, run_suite
 from gsplatform.steps.in_use import trials_in_use
+from gsplatform.steps.model_settings import refuse_mistakes, unused_secondary
 from gsplatform.steps.stored import model_arrays
 from gsplatform.steps.training import (
     Filtered,
@@ -34,12 +38,14 @@ def _recipe(work: Work, trait: str) -> Recipe | None:
     trials, genotypes = trials_in_use(work, trait), work.find("genotypes")
     if trials is None or genotypes is None or (targeted := target_observations(work, trait)) is None:
         return None
+    refuse_mistakes(work.intake, trait)
     settings = work.intake.settings
     method, options = settings.model_of(trait)
     with_relatives = model_named(method).uses_pedigree
     pedigree = known_pedigree(work) if with_relatives or settings.training.parents != "as others" else None
-    observations, secondary = under_policy(targeted, settings.training, pedigree), secondary_observations(work, trait)
+    observations = under_policy(targeted, settings.training, pedigree)
     tested = observations.records["line"]
+    secondary = secondary_observations(work, trait, left_out={*targeted.records["line"].unique()} - {*tested.unique()})
     wanted = {*tested, *(line for each in secondary.values() for line in each.records["line"])}
     if with_relatives and pedigree is not None:
         wanted |= {*pedigree["line"], *parents_in(pedigree)}
@@ -48,17 +54,27 @@ def _recipe(work: Work, trait: str) -> Recipe | None:
     training = training.take(columns=np.flatnonzero(call_statistics(training, "markers")["call_rate"]))
 
     def compute() -> Output:
-        usable = filter_for_training(training, tested, settings.markers, options)
+        name, reachable, notes = within_reach(method, options, training, tested, secondary)
+        usable = filter_for_training(training, tested, settings.markers, reachable)
         if (count := usable.genotypes.lines.isin(tested).sum()) < FEWEST_TRAINING_LINES:
-            reason = (
-                f"it has no model: {count} lines have both values and a usable genotype, and "
+            return _no_model(
+                trait,
+                f"{count} lines have both values and a usable genotype, and "
                 f"{len(usable.genotypes.markers):,} markers pass the filters. "
-                f"It needs {FEWEST_TRAINING_LINES} lines and a marker"
+                f"It needs {FEWEST_TRAINING_LINES} lines and a marker",
             )
-            return Output({"findings": findings_frame([Finding("trait", trait, "warning", "no model", reason)])})
-        given: dict[str, Any] = {"imputation": settings.markers.imputation, "secondary": secondary, **options}
-        model = fit(usable.genotypes, observations, model=method, pedigree=pedigree, **given)
-        return _describe(trait, model, training, usable, settings.markers, {"scale": asdict(trials.scale)})
+        given: dict[str, Any] = {"imputation": settings.markers.imputation, "secondary": secondary, **reachable}
+        try:
+            # A run can be unattended, so a model's warnings are kept with it.
+            with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
+                model = fit(usable.genotypes, observations, model=name, pedigree=pedigree, **given)
+        except TooFewLinesError as error:
+            return _no_model(trait, str(error).rstrip("."))
+        notes += unused_secondary(settings, trait)
+        notes += [str(each.message) for each in caught if each.category is UserWarning]
+        output = _describe(trait, model, training, usable, settings.markers, {"scale": asdict(trials.scale)})
+        findings = [Finding("trait", trait, "warning", "model settings", note.rstrip(".")) for note in notes]
+        return replace(output, tables={**output.tables, "findings": findings_frame(findings)}) if notes else output
 
     others = {name: each for name in secondary if (each := trials_in_use(work, name))}
     read = {"trait": trait, "model": method, "options": options, "target": settings.target_of(trait)}
@@ -73,6 +89,11 @@ def _recipe(work: Work, trait: str) -> Recipe | None:
         ],
         [genotypes, *(version for each in (trials, *others.values()) for version in each.inputs)],
     )
+
+
+def _no_model(trait: str, reason: str) -> Output:
+    finding = Finding("trait", trait, "warning", "no model", f"it has no model: {reason}")
+    return Output({"findings": findings_frame([finding])})
 
 
 def _describe(

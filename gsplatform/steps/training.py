@@ -1,6 +1,6 @@
 """How a programme trains a trait's model: on which records, lines and markers, and with which options."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +11,7 @@ from gsplatform.inputs.settings import Markers
 from gsplatform.markers.genotypes import Genotypes
 from gsplatform.markers.parentage import ancestry
 from gsplatform.markers.quality import call_statistics, marker_exclusions
+from gsplatform.models.reach import named_genes
 from gsplatform.steps.in_use import trials_in_use
 from gsplatform.steps.work import Work
 from gsplatform.trials.environments import in_target
@@ -31,10 +32,11 @@ def under_policy(observations: Observations, policy: TrainingPolicy, pedigree: p
     return observations.where(policy.keeps(observations.records, parents_in(pedigree)))
 
 
-def secondary_observations(work: Work, trait: str) -> dict[str, Observations]:
-    """Return the records of the secondary traits that the settings name for a trait, where there are any."""
+def secondary_observations(work: Work, trait: str, left_out: Collection[str]) -> dict[str, Observations]:
+    """Return the records of a trait's secondary traits, where there are any, less those of some lines."""
     found = {name: target_observations(work, name) for name in work.intake.settings.traits[trait].secondary}
-    return {name: each for name, each in found.items() if each is not None and len(each.records)}
+    kept = {name: each.where(~each.records["line"].isin(left_out).to_numpy()) for name, each in found.items() if each}
+    return {name: each for name, each in kept.items() if len(each.records)}
 
 
 def known_pedigree(work: Work) -> pd.DataFrame:
@@ -65,7 +67,7 @@ def filter_for_training(
     """Judge markers on the tested lines alone. A marker named as a major gene stays, however rare."""
     training = genotypes.take(genotypes.lines.isin(tested))
     reasons = marker_exclusions(training, **filters.model_dump(exclude={"min_overlap", "imputation"}))
-    reasons = reasons.mask(reasons.index.isin(options.get("major_genes", [])))
+    reasons = reasons.mask(reasons.index.isin(named_genes(options)))
     usable = genotypes.take(columns=np.flatnonzero(reasons.isna()))
     overlap = call_statistics(usable, "lines")["call_rate"]
     return Filtered(usable.take(((overlap >= filters.min_overlap) & (overlap > 0)).to_numpy()), reasons)

@@ -16,7 +16,7 @@ class TrainingPolicy(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     cycles: Literal["all", "base"] | PositiveInt = "all"
-    """All so far, the first alone, or the last few. Only cycles with records of the trait count."""
+    """All so far, the first alone, or the last few. Only cycles with records of the trait in `trials` count."""
     trials: list[str] = []
     """Trials, locations or environments, where * stands for any text. None means all."""
     parents: Literal["as others", "always", "never"] = "as others"
@@ -24,9 +24,10 @@ class TrainingPolicy(BaseModel):
 
     def keeps(self, records: pd.DataFrame, parents: Collection[str] = ()) -> BoolArray:
         """Tell which rows of line, cycle, trial and location to train on. They must be in the order of cycles."""
-        labels = list(records["cycle"].unique())
+        named = in_target(records, self.trials)
+        labels = list(records["cycle"][named].unique())
         chosen = labels if self.cycles == "all" else labels[:1] if self.cycles == "base" else labels[-self.cycles :]
-        kept = records["cycle"].isin(chosen).to_numpy() & in_target(records, self.trials)
+        kept = records["cycle"].isin(chosen).to_numpy() & named
         if self.parents == "as others":
             return kept
         is_parent = records["line"].isin(parents).to_numpy()

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from gsplatform.errors import InputError, some_of
-from gsplatform.models.fitting import FEWEST_TRAINING_LINES
+from gsplatform.models.reach import named_genes
 from gsplatform.trials.policy import parents_in
 from gsplatform.validation.comparison import compare, lsd_groups
 from gsplatform.validation.schemes import Scheme
@@ -27,6 +27,10 @@ def validate(
 ) -> "Validation":
     """Score every rival on the records that all of them could predict."""
     for rival in rivals.values():
+        if unknown := sorted({*named_genes(rival.options)}.difference(study.genotypes.markers)):
+            raise InputError(f"major_genes names {some_of(unknown)}, which the genotypes do not have.")
+        if (scanned := rival.options.get("hits_of")) and scanned not in rival.secondary:
+            raise InputError(f"hits_of names {scanned}, which is not among the secondary traits.")
         if rival.policy.trials:
             study.records.matching({"trial": rival.policy.trials})
         if rival.policy.parents != "as others" and not parents_in(study.pedigree):
@@ -43,7 +47,7 @@ def validate(
         short = [name for name, each in found.items() if not all(each)]
         shared_lines = scheme.name in ("trial", "cycle", "sets") and not scheme.keep_lines
         raise InputError(
-            f"The scheme {scheme.name} leaves {some_of(short)} fewer than {FEWEST_TRAINING_LINES} lines to train on."
+            f"The scheme {scheme.name} leaves {some_of(short)} too few lines to train on."
             + " Held-out lines lose their records in every trial: to keep those, use --keep-lines (keep_lines=True)."
             * shared_lines
         )

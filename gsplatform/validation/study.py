@@ -14,6 +14,8 @@ from gsplatform.markers.recipe import MarkerRecipe
 from gsplatform.markers.relationship import Relationship
 from gsplatform.models.fitting import FEWEST_TRAINING_LINES, fit
 from gsplatform.models.protocol import Model
+from gsplatform.models.reach import named_genes, within_reach
+from gsplatform.models.training import TooFewLinesError
 from gsplatform.trials.environments import environment_names
 from gsplatform.trials.observations import Observations
 from gsplatform.trials.policy import TrainingPolicy, parents_in
@@ -99,24 +101,31 @@ class Study:
         if training.records.empty:
             return None
         tested = training.records["line"]
-        genotypes = self.usable(self.genotypes, tested, rival.options) if self.usable else self.genotypes
+        secondary = self._secondary(rival, split, tested)
+        method, options, _ = within_reach(rival.model, rival.options, self.genotypes, tested, secondary)
+        genotypes = self.usable(self.genotypes, tested, options) if self.usable else self.genotypes
         trained = genotypes.lines[genotypes.lines.isin(tested)]
         if len(trained) < FEWEST_TRAINING_LINES:
             return None
         if rival.marker_count:
             places = np.random.default_rng([self.seed, MARKER_STREAM, number]).permutation(len(genotypes.markers))
             chosen = genotypes.markers.argsort()[places[: rival.marker_count]]
-            named = np.flatnonzero(genotypes.markers.isin(rival.options.get("major_genes", [])))
+            named = np.flatnonzero(genotypes.markers.isin(named_genes(options)))
             genotypes = genotypes.take(columns=np.union1d(chosen, named))
-        secondary = {
-            name: known
-            for name, each in rival.secondary.items()
-            if len((known := secondary_known(each, self.records, split, measured=rival.measured)).records)
-        }
-        model = fit(
-            genotypes, training, model=rival.model, secondary=secondary, pedigree=self.pedigree, **rival.options
-        )
+        try:
+            model = fit(genotypes, training, model=method, secondary=secondary, pedigree=self.pedigree, **options)
+        except TooFewLinesError:
+            return None
         return self._held_out(replace(model, scale=self.scale), genotypes, split, trained)
+
+    def _secondary(self, rival: Rival, split: Split, tested: pd.Series) -> dict[str, Observations]:
+        """A line that the policy or a curve takes out of training loses its secondary traits too."""
+        lines, found = self.records.table["line"], {}
+        for name, each in rival.secondary.items():
+            left_out = lines[split.train & ~self.records.of_lines(split.test) & ~lines.isin(tested)]
+            known = secondary_known(each, self.records, split, measured=rival.measured)
+            found[name] = without(known, known.records["line"].isin(left_out).to_numpy())
+        return {name: each for name, each in found.items() if len(each.records)}
 
     def training(self, rival: Rival, split: Split, number: int) -> Observations:
         """Return the records that a rival learns from in a split."""

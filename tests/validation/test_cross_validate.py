@@ -150,7 +150,7 @@ def test_values_that_are_missing_repeated_or_of_no_genotyped_line():
         ({"folds": 61}, "too few for 61 folds"),
         ({"folds": pd.Series(range(60))}, "Index `folds` by line"),
         ({"folds": pd.Series([1, 2], ["L001", "L001"])}, "two labels: L001"),
-        ({"folds": pd.Series(1, VALUES.index)}, "fewer than 5 lines to train on"),
+        ({"folds": pd.Series(1, VALUES.index)}, "too few lines to train on"),
         ({"repeats": 0}, "`repeats` is a whole number"),
         ({"repeats": 10**8}, "fewer repeats"),
         ({"scheme": "kfold"}, "Choose from: folds"),

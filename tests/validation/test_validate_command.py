@@ -87,13 +87,13 @@ def test_the_manual(programme):
     assert names["result"].scores["within_family_ability"].notna().sum() == len(names["result"].comparisons) == 3
 
 
-def test_a_regressor_is_a_rival_but_is_not_stored(two_years):
+def test_a_regressor_is_a_rival_and_its_result_is_stored(programme):
     from sklearn.linear_model import Ridge
 
-    before = stored_versions(two_years)
-    result = two_years.validate(models=["gblup", Ridge(100)], folds=2)
-    assert result.scores["rival"].tolist() == ["gblup", "Ridge"]
-    assert result.version is None and stored_versions(two_years) == before
+    first, again, other = (programme.validate(models=["gblup", Ridge(alpha)], folds=2) for alpha in (100, 100, 1))
+    assert first.version == again.version != other.version
+    stored = programme.sql(f"SELECT rival FROM validation_scores WHERE version = '{first.version}'")
+    assert sorted(stored["rival"]) == ["Ridge", "gblup"]
 
 
 def test_results_go_to_standard_output_and_mistakes_store_nothing(programme):
@@ -105,7 +105,7 @@ def test_results_go_to_standard_output_and_mistakes_store_nothing(programme):
         ({"test": {"cycle": 2019}}, "There are: 2020, 2021"),
         ({"policies": ["trials Nowhere"]}, "No record is of the trial Nowhere"),
         ({"secondary": "yield"}, "its own secondary"),
-        ({"scheme": "trial", "cycle": "2020"}, "fewer than 5 lines"),
+        ({"scheme": "trial", "cycle": "2020"}, "too few lines"),
     ]:
         with pytest.raises(gs.InputError, match=message):
             programme.validate(**options)
