@@ -42,9 +42,14 @@ def _as_seen(name: str) -> str:
     return re.sub(r"\s", " ", re.sub(NO_WIDTH, "", unicodedata.normalize("NFC", name))).strip()
 
 
+def all_lines(work: Work) -> pd.Index:
+    """Return the names of the table lines."""
+    return pd.Index(read(work, "SELECT line FROM lines")["line"])
+
+
 def known_lines(work: Work, names: Sequence[str]) -> pd.Series:
     """Return the line of each name, and refuse a name that the programme lacks."""
-    known = pd.Index(read(work, "SELECT line FROM lines")["line"])
+    known = all_lines(work)
     lines = as_lines(work, pd.Series(list(names), dtype="str"), known)
     if len(unknown := lines[~lines.isin(known)]):
         raise InputError(UNKNOWN_LINE.format(cell=some_of(unknown)))
@@ -53,13 +58,14 @@ def known_lines(work: Work, names: Sequence[str]) -> pd.Series:
 
 def renamed_since(work: Work, lines: Iterable[str]) -> dict[str, str]:
     """Return the names that later aliases have given to some lines."""
-    names, known = names_of(work), lines_with_data(work)
+    names, known = names_of(work), lines_read(work)
     return {line: names.line(line) for line in lines if line not in known}
 
 
-def lines_with_data(work: Work) -> set[str]:
-    """Return the lines that have a plot or a sample."""
-    return {*work.intake.records["line"].unique(), *work.intake.samples["line"]}
+def lines_read(work: Work) -> set[str]:
+    """Return the lines that the inputs of a snapshot name, which need not be the warehouse's."""
+    intake = work.intake
+    return {*intake.records["line"].unique(), *intake.samples["line"], *intake.version.table("line_facts")["line"]}
 
 
 def with_names(value: Any, renamed: dict[str, str]) -> Any:

@@ -9,7 +9,7 @@ import pandas as pd
 from natsort import natsorted
 
 from gsplatform.analyses.analysis import read
-from gsplatform.analyses.naming import UNKNOWN_LINE, as_lines, as_spelt, known_lines
+from gsplatform.analyses.naming import UNKNOWN_LINE, all_lines, as_lines, as_spelt, known_lines
 from gsplatform.errors import InputError, count_of, some_of
 from gsplatform.inputs.line_lists import read_line_list
 from gsplatform.inputs.text import Source
@@ -58,7 +58,7 @@ class Pool:
             named = " or ".join(f"{trial} ({rows['cycle'][0]})" for trial, rows in entries.items())
             parts.append((pd.concat(entries.values())["line"], f"in trial {named}"))
         if self.lines is not None:
-            parts.append(_listed(work, self.lines, known.index))
+            parts.append(listed_lines(work, self.lines))
         if self.where:
             meeting = read(work, f"{WITH_PREDICTIONS}{self.where}\n)", [work.cycle, trait])
             parts.append((meeting["line"], f"where {self.where}"))
@@ -85,7 +85,8 @@ def _several(labels: str | Sequence[str]) -> list[str]:
 def _newest_cohort(work: Work, known: pd.DataFrame) -> str:
     """Only labels that can be put in order count, such as cycles, years, or C1 and C2."""
     cycles = list(work.intake.cycles)
-    entries = known[~known["is_check"] & known["active"] & known["genotyped"]]
+    typed = genotypes.table("lines")["line"] if (genotypes := work.find("genotypes")) else []
+    entries = known[~known["is_check"] & known["active"] & known.index.isin(typed)]
     labels = set(entries["cohort"].dropna())
     if work.cycle != cycles[-1]:
         labels -= set(cycles[cycles.index(work.cycle) + 1 :])
@@ -137,10 +138,11 @@ def _entries(work: Work, trial: str) -> pd.DataFrame:
     return rows
 
 
-def _listed(work: Work, given: str | Path | Sequence[str], known: pd.Index) -> tuple[pd.Series, str]:
-    if isinstance(given, str | Path):
-        table, names = read_line_list(Source.at(given))
-        lines = as_lines(work, names, known)
-        table.refuse(~lines.isin(known), UNKNOWN_LINE, names)
-        return lines, f"listed in {Path(given).name}"
-    return known_lines(work, given), "listed by name"
+def listed_lines(work: Work, given: str | Path | Sequence[str]) -> tuple[pd.Series, str]:
+    """Return the lines that a file or a list names, and a description."""
+    if not isinstance(given, str | Path):
+        return known_lines(work, given), "listed by name"
+    table, names = read_line_list(Source.at(given))
+    lines = as_lines(work, names, known := all_lines(work))
+    table.refuse(~lines.isin(known), UNKNOWN_LINE, names)
+    return lines, f"listed in {Path(given).name}"

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from gsplatform.analyses.analysis import read
-from gsplatform.analyses.naming import UNKNOWN_LINE, as_lines, renamed_since, with_names
+from gsplatform.analyses.naming import UNKNOWN_LINE, all_lines, as_lines, renamed_since, with_names
 from gsplatform.analyses.select import ANALYSIS, parentage, predicted_traits, predictions_of
 from gsplatform.audit.integrity import ID
 from gsplatform.errors import InputError, count_of, some_of
@@ -112,7 +112,7 @@ def request_from_sheet(work: Work, path: Path, *, reissue: bool) -> dict[str, An
 def _marks(work: Work, sheet: MarkedSheet, proposed: pd.DataFrame) -> pd.DataFrame:
     """Return the marks by line, unless the sheet has lost a row or come apart."""
     table, marks = sheet.table, sheet.marks
-    known = pd.Index(read(work, "SELECT line FROM lines")["line"]).union(proposed.index)
+    known = all_lines(work).union(proposed.index)
     lines = as_lines(work, marks["name"], known)
     table.refuse(~lines.isin(known), UNKNOWN_LINE, marks["name"])
     table.refuse(lines.duplicated(), "{cell} has a row further up. Keep one of the two.", marks["name"])

@@ -9,7 +9,7 @@ import pandas as pd
 
 from gsplatform.analyses.analysis import read
 from gsplatform.analyses.naming import known_lines
-from gsplatform.analyses.pools import Pool
+from gsplatform.analyses.pools import Pool, listed_lines
 from gsplatform.errors import InputError, some_of
 from gsplatform.inputs.cross_lists import read_crosses
 from gsplatform.inputs.text import Source
@@ -43,7 +43,7 @@ def _genotyped(work: Work) -> pd.Index:
 
 def _lines(work: Work, given: Lines) -> list[str]:
     items = [given] if isinstance(given, str | Path) else list(given)
-    listed = [line for each in items if isinstance(each, Path) for line in Pool(lines=each).find(work)[0]]
+    listed = [line for each in items if isinstance(each, Path) for line in listed_lines(work, each)[0]]
     names = [each for each in items if not isinstance(each, Path)]
     return sorted({*listed, *(known_lines(work, names) if names else ())})
 

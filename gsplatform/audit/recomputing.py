@@ -8,7 +8,7 @@ import pandas as pd
 
 from gsplatform.analyses.analysis import analysis_named, published_work
 from gsplatform.analyses.design import tested_lines
-from gsplatform.analyses.naming import lines_with_data, renamed_since, with_names
+from gsplatform.analyses.naming import lines_read, renamed_since, with_names
 from gsplatform.audit.basis import software
 from gsplatform.audit.decisions import Decision
 from gsplatform.errors import count_of, some_of
@@ -88,7 +88,7 @@ def _code_changes(decision: Decision) -> list[str]:
 
 def compare_today(decision: Decision, work: Work) -> dict[str, Any]:
     """Say whether a decision's request gives another answer now, and which lines it brings in and leaves out."""
-    renamed = renamed_since(work, lines_with_data(decision.work))
+    renamed = renamed_since(work, lines_read(decision.work))
     request = with_names(decision.result.manifest["settings"], renamed)
     selected = with_names(decision.selected, renamed)
     if decision.entry["analysis"] == "design":

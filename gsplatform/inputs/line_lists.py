@@ -66,5 +66,7 @@ def read_marked_sheet(source: Source) -> MarkedSheet:
     if ids.nunique() != 1:
         raise InputError(f"{source.name} needs its column {SHEET_ID} as it was written, from one sheet alone.")
     marks = pd.DataFrame({"name": column(LINE), "keep": keep.isin(YES), "reason": column(REASON)})
-    marks["rank"] = table.numbers(column(RANK), RANK, decimal=".")
+    # Ranks are whole, so a point before three digits marks thousands.
+    ranks = column(RANK).str.replace(r"\.(\d{3})$", r"\1", regex=True)
+    marks["rank"] = table.numbers(ranks, RANK, decimal=".")
     return MarkedSheet(table, ids.iloc[0], marks[marks["name"] != ""])

@@ -86,7 +86,8 @@ def listed_crosses(lines: pd.Index, crosses: Iterable[Cross]) -> IntArray:
     rows: dict[object, list[int]] = {}
     for cross in crosses:
         if isinstance(cross, str) or len(cross) not in (2, 3) or cross[0] == cross[1]:
-            raise InputError(f"{cross!r} is no cross. Give two different parents, and a third to cross their F1 with.")
+            written = cross if isinstance(cross, str) else " / ".join(map(str, cross))
+            raise InputError(f"{written} is no cross. Give two different parents, and a third to cross their F1 with.")
         rows.setdefault((frozenset(cross[:2]), *cross[2:]), [lines.get_loc(str(each)) for each in cross])
     return np.array([[*row, -1][:3] for row in rows.values()], np.intp).reshape(-1, 3)
 

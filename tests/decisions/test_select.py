@@ -8,6 +8,8 @@ import gsplatform as gs
 from gsplatform.analyses.analysis import published_work
 from gsplatform.analyses.naming import as_spelt
 from gsplatform.analyses.pools import _newest_cohort
+from gsplatform.inputs.line_lists import read_marked_sheet
+from gsplatform.inputs.text import Source
 from gsplatform.store import journal
 from gsplatform.store.query import query
 from support import command, set_cell
@@ -79,6 +81,7 @@ def test_pools(copy, plots, tmp_path):
     (tmp_path / "names.txt").write_text("F01\n0012\n1E5\n")
     assert pool(lines=tmp_path / "names.txt") == {"F01", "0012", "1E5"}
     assert pool(lines=["F01\xa0", "\u200b0012", " 1E5"]) == {"F01", "0012", "1E5"}
+    assert pool(cycle="2020") == pool(cycle="2020", cohort="2020")
     assert pool(trial="North-2021\xa0", cycle=2021) == pool(trial="North-2021")
     (tmp_path / "names.txt").write_text("F01\n12\n")
     for words, message in [
@@ -135,6 +138,11 @@ def test_bars_use_the_stored_predictions_and_calls(copy):
     near = [line for line in best(copy)["line"] if abs(heights[line] - heights["F01"]) <= width]
     assert found.selected == [line for line in near if calls.loc[line, marker] == 2]
     assert 0 < len(found.selected) < len(near) < 30
+
+
+def test_ranks_with_a_thousands_point(tmp_path):
+    (tmp_path / "a.csv").write_text("line;keep;rank;sheet id\nA;x;1.204;sheet-1\nB;;7;sheet-1\nC;x;;\n")
+    assert read_marked_sheet(Source.at(tmp_path / "a.csv")).marks["rank"].dropna().tolist() == [1204, 7]
 
 
 def mark(path, change, saved):

@@ -118,7 +118,8 @@ def test_a_design_counts_the_data_and_keeps_to_the_lists(own, simulation, tmp_pa
     assert set(short.query("selected")["line"]) == set(short.nsmallest(3, "value")["line"])
     for method, goal in (("validation", YIELD), ("stratified", {})):
         assert own.design(16, method=method, add_parents=True, **goal).selected["role"].eq("parent").sum() == 6
-    assert own.design(6, method="family").selected["family"].nunique() == 6
+    (tmp_path / "none.txt").write_text("line\n")
+    assert own.design(6, method="family", exclude=tmp_path / "none.txt").selected["family"].nunique() == 6
     with pytest.raises(gs.InputError, match="have data already"):
         own.design(5, cohort="2021")
 
