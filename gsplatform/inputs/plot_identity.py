@@ -1,5 +1,6 @@
 """Which records are of one trial, and which of one plot. Equal values alone never decide it."""
 
+import numpy as np
 import pandas as pd
 
 from gsplatform.errors import InputError
@@ -27,8 +28,10 @@ def identify_plots(records: pd.DataFrame) -> tuple[pd.DataFrame, list[Finding]]:
         trial=records["trial_name"].mask(apart, records["trial_name"] + " @ " + records["location"]),
         table=joined(records, ORIGIN[:2]),
     )
-    parts, findings = [], []
-    for (cycle, trial), plots in records.groupby(TRIAL):
+    records["field"] = records.groupby(TRIAL).ngroup()
+    several = records.groupby("field")["table"].transform("nunique") > 1
+    parts, findings = [records[~several]], []
+    for (cycle, trial), plots in records[several].groupby(TRIAL):
         layouts = _layouts(plots)
         fields = _fields(layouts)
         if len(fields) < len(layouts):
@@ -39,29 +42,34 @@ def identify_plots(records: pd.DataFrame) -> tuple[pd.DataFrame, list[Finding]]:
             fields = _named_apart(trial, fields)
             reason = f"in {cycle}, files give this name to different layouts, so it is {len(fields)} trials"
             findings.append(Finding("trial", trial, "warning", "one name, two fields", reason))
-        parts += [field.assign(plot_key=_plot_keys(field), location=field["location"].max()) for field in fields]
-    return pd.concat(parts).sort_index(), findings
+        parts += [field.assign(field=-len(parts) - at) for at, field in enumerate(fields)]
+    # From here on all fields go together, since pandas takes milliseconds for each step however few the plots.
+    records = pd.concat(parts).sort_index()
+    locations = records.groupby("field")["location"].transform("max")
+    return records.assign(plot_key=_plot_keys(records), location=locations).drop(columns="field"), findings
 
 
-def _place(plots: pd.DataFrame) -> list[str] | None:
-    """Return the fewest columns that tell the plots apart."""
-    plots = plots.drop_duplicates(["line", "plot", "rep", "block", "row", "col"])
-    clashes = {}
+def _is_placed(plots: pd.DataFrame, columns: list[str]) -> pd.Series:
+    return plots[columns[: 1 + (columns[0] == "row")]].notna().all(axis=1)
+
+
+def _places(plots: pd.DataFrame) -> pd.Series:
+    """Return which of PLACES has the fewest columns that tell each field's plots apart, or -1."""
+    plots = plots.drop_duplicates(["field", "line", "plot", "rep", "block", "row", "col"])
+    sizes = plots.groupby("field").size()
+    clashes = pd.DataFrame(np.inf, sizes.index, range(len(PLACES)))
     for at, columns in enumerate(PLACES):
-        placed = plots.dropna(subset=columns[: 1 + (columns[0] == "row")])
-        if len(placed) >= 0.9 * len(plots):
-            entries = placed.groupby(joined(placed, columns))[["line", "rep", "block"]].nunique()
-            clashes[at] = (entries > 1).any(axis=1).mean()
-            if not clashes[at]:
-                return columns
-    best = min(clashes, key=clashes.__getitem__, default=None)
-    return PLACES[best] if best is not None and clashes[best] <= MOST_CLASHES else None
+        enough = _is_placed(plots, columns).groupby(plots["field"]).sum() >= 0.9 * sizes
+        placed = plots[_is_placed(plots, columns) & plots["field"].map(enough & (clashes.min(axis=1) > 0))]
+        if len(placed):
+            entries = placed.groupby(["field", joined(placed, columns).rename("place")])[["line", "rep", "block"]]
+            shares = (entries.nunique() > 1).any(axis=1).groupby("field").mean()
+            clashes.loc[shares.index, at] = shares
+    return clashes.idxmin(axis=1).where(clashes.min(axis=1) <= MOST_CLASHES, -1)
 
 
 def _layouts(plots: pd.DataFrame) -> list[pd.DataFrame]:
     """Split a trial's records where tables put different lines in the same places. The best attested come first."""
-    if plots["table"].nunique() == 1:
-        return [plots]
     fields: list[pd.DataFrame] = []
     for _, table in plots.groupby("table"):
         at = next((at for at, field in enumerate(fields) if not _contradict(field, table)), None)
@@ -129,21 +137,24 @@ def _named_apart(trial: str, fields: list[pd.DataFrame]) -> list[pd.DataFrame]:
 
 def _plot_keys(plots: pd.DataFrame) -> pd.Series:
     """Key plots by their place. Those with none go by line and replicate, numbered within their table."""
-    design = [name for name in ("rep", "block") if plots[name].notna().groupby(plots["table"]).any().all()]
-    entry = joined(plots, ["line", *design])
-    wide = plots.groupby(ORIGIN, dropna=False)["trait"].transform("size").gt(1).any()
+    field, table, entry = plots["field"], plots["table"], joined(plots, ["line"])
+    for name in ("rep", "block"):
+        in_every_table = plots[name].notna().groupby([field, table]).transform("any").groupby(field).transform("all")
+        entry = entry.mask(in_every_table, entry + "\x1f" + joined(plots, [name]))
+    wide = (
+        plots.groupby(["field", *ORIGIN], dropna=False)["trait"].transform("size").gt(1).groupby(field).transform("any")
+    )
     # Rows are numbered by their values, so that their order in the file does not matter.
-    if wide:
-        values = plots.pivot(index=["table", "source_row"], columns="trait", values="value")
-        order = values.sort_values(list(values.columns)).index
-        rank = pd.Series(order.get_indexer(pd.MultiIndex.from_frame(plots[["table", "source_row"]])), plots.index)
-        number = rank.groupby([plots["table"], entry]).rank(method="dense")
-    else:
-        number = plots["value"].groupby([plots["table"], entry, plots["trait"]]).rank(method="first")
-    keys = entry + "\x1f#" + number.astype(int).astype("str")
-    if (columns := _place(plots)) is not None:
-        placed = plots[columns[: 1 + (columns[0] == "row")]].notna().all(axis=1)
-        keys = keys.mask(placed, joined(plots, columns))
+    number = plots["value"].groupby([field, table, entry, plots["trait"]]).rank(method="first")
+    if wide.any():
+        row = plots[wide].groupby(["field", "table", "source_row"]).ngroup()
+        values = plots[wide].assign(at=row).pivot(index="at", columns="trait", values="value")
+        rank = pd.Series(np.argsort(values.sort_values(list(values.columns)).index)[row], row.index)
+        number[wide] = rank.groupby([field[wide], table[wide], entry[wide]]).rank(method="dense")
+    keys, places = entry + "\x1f#" + number.astype(int).astype("str"), field.map(_places(plots))
+    for at, columns in enumerate(PLACES):
+        if (placed := (places == at) & _is_placed(plots, columns)).any():
+            keys = keys.mask(placed, joined(plots[placed], columns))
     return keys
 
 

@@ -15,7 +15,7 @@ def _recipe(work: Work, trait: str) -> Recipe | None:
 
     def compute() -> Output:
         model = in_use.load()
-        candidates, left_out = predictable(model, genotypes.genotypes(), stored)
+        candidates, left_out = predictable(model, genotypes.genotypes(), stored, overwrite=True)
         predictions = model.values(candidates)
         checks = run_suite("predictions", nan_as_infinite(predictions.set_index("line")))
         predictions = predictions.assign(in_training=candidates.lines.isin(model.tested_lines), model_version=stored.id)

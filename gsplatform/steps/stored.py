@@ -10,6 +10,7 @@ from gsplatform.arrays import AnyArray
 from gsplatform.errors import InputError
 from gsplatform.markers.genotypes import Genotypes, marker_panel
 from gsplatform.markers.imputation import Imputer
+from gsplatform.markers.in_place import keep_lines
 from gsplatform.markers.recipe import MarkerRecipe
 from gsplatform.markers.relationship import Relationship
 from gsplatform.models.fitting import model_named
@@ -92,9 +93,14 @@ def load_model(version: Version, genotypes: Version) -> Model:
     return replace(model, scale=Scale(**version.facts["scale"]))
 
 
-def predictable(model: Model, genotypes: Genotypes, stored: Version) -> tuple[Genotypes, pd.Series]:
-    """Return the lines with calls at enough of a stored model's markers, and the reason for each of the others."""
+def predictable(
+    model: Model, genotypes: Genotypes, stored: Version, *, overwrite: bool = False
+) -> tuple[Genotypes, pd.Series]:
+    """Return the lines with calls at enough of a stored model's markers, and the reason for each of the others.
+
+    With `overwrite`, they take over the memory of the genotypes given.
+    """
     overlap = pd.Series(model.recipe.overlap(genotypes), genotypes.lines)
     enough = ((overlap >= stored.manifest["settings"]["min_overlap"]) & (overlap > 0)).to_numpy()
     reasons = overlap[~enough].map("it has calls at only {:.0%} of the model's markers".format)
-    return genotypes if enough.all() else genotypes.take(enough), reasons
+    return keep_lines(genotypes, enough) if overwrite or enough.all() else genotypes.take(enough), reasons
