@@ -18,7 +18,7 @@ from gsplatform.mixed.sampler import Slab, sample
 from gsplatform.mixed.whitening import Whitening
 from gsplatform.models.gblup import Gblup
 from gsplatform.models.marker_tests import varies
-from gsplatform.models.protocol import Model
+from gsplatform.models.protocol import Model, parameter_arrays, stored_parameters
 from gsplatform.models.training import Options, Training
 
 LARGEST_R_HAT = 1.1
@@ -100,8 +100,7 @@ class BayesianRegression(Model):
             "summary": np.array([self.mean, self.genetic_variance, self.residual_variance, self.heritability]),
             "effects": self.effects,
             "effect_variances": self.effect_variances,
-            "parameters": np.array(list(self.estimates), str),
-            "estimates": np.array(list(self.estimates.values()), float),
+            **parameter_arrays(self.estimates),
             **vars(self.whitening),
         }
 
@@ -109,8 +108,7 @@ class BayesianRegression(Model):
     def restore(cls, lines: pd.Index, relationship: Relationship, arrays: Mapping[str, AnyArray]) -> Self:
         mean, genetic, residual, heritability = map(float, arrays["summary"])
         whitening = Whitening.restore(arrays)
-        estimates = dict(zip(map(str, arrays["parameters"]), map(float, arrays["estimates"]), strict=True))
-        learned = arrays["effects"], arrays["effect_variances"], whitening, estimates
+        learned = arrays["effects"], arrays["effect_variances"], whitening, stored_parameters(arrays)
         return cls(lines, relationship, mean, genetic, residual, heritability, *learned)
 
     @property
