@@ -131,4 +131,5 @@ def render(settings: Settings, tables: list[TrialTable]) -> str:
         "markers", Markers(), "Judged on each model's training lines. A line needs calls at min_overlap of its markers."
     )
     lines += _defaults("trials", Trials(), "How each trial is analysed and screened.")
+    lines += ["", "# `gsplatform serve` retrains each 1 January, and when inputs/ changes. See docs/scheduling.md."]
     return "\n".join(lines) + "\n"

@@ -7,7 +7,16 @@ import pandas as pd
 import pytest
 
 import gsplatform as gs
-from support import add_settings, command, edit_csv, random_values, small_simulation, stored_versions, write_calls
+from support import (
+    add_settings,
+    command,
+    edit_csv,
+    model_versions,
+    random_values,
+    small_simulation,
+    stored_versions,
+    write_calls,
+)
 from writers import CALLS, WRITERS, write_vcf
 
 PREDICTIONS = "SELECT line, gebv, reliability, u_bound FROM predictions QUALIFY cycle = max(cycle) OVER () ORDER BY 1"
@@ -68,7 +77,7 @@ def test_names_gives_rows_for_the_alias_file(programme):
     pd.testing.assert_frame_equal(programme.sql(PREDICTIONS), before)
 
 
-def test_a_pedigree_a_map_and_stray_files_remake_no_cycle(programme):
+def test_a_pedigree_a_map_and_stray_files_remake_no_model(programme):
     lines, inputs = small_simulation().lines, programme.folder / "inputs"
     pedigree = lines[["parent1", "parent2"]].copy()
     pedigree.iloc[30] = pedigree.iloc[50]
@@ -77,7 +86,9 @@ def test_a_pedigree_a_map_and_stray_files_remake_no_cycle(programme):
     small_simulation().genotypes.panel[["chromosome", "position"]].to_csv(inputs / "maps/map.csv")
     for name in ("trials/~$plots.xlsx", "trials/.DS_Store", "2022.csv"):
         (inputs / name).write_bytes(b"\0")
-    assert programme.run().remade == {}
+    before = model_versions(programme)
+    assert all("pedigree" in reason for reason in programme.run().remade.values())
+    assert model_versions(programme) == before
     found = programme.sql(
         "SELECT topic, subject FROM findings WHERE topic IN ('contradicts its parents', 'file not read')"
     )
