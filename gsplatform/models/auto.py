@@ -10,6 +10,7 @@ from gsplatform.markers.relationship import Relationship
 from gsplatform.mixed.components import SharePrior
 from gsplatform.models.genes import GeneOptions, Genes, major_genes
 from gsplatform.models.kernel_model import KernelModel, fit_variances
+from gsplatform.models.kernels import NOISE_WEIGHT, SIGNAL_WEIGHT
 from gsplatform.models.mixture import Mixture, exposures
 from gsplatform.models.similarity import Kernel
 from gsplatform.models.training import Training
@@ -17,8 +18,6 @@ from gsplatform.models.training import Training
 PRIOR_WEIGHTS = {Kernel("additive"): 1.0, Kernel("gaussian", 1.0): 0.5, Kernel("gaussian", 3.0): 0.5}
 DOMINANCE_WEIGHTS = {Kernel("dominance"): 0.25, Kernel("heterosis"): 0.1}
 INTERACTION_WEIGHT = 0.1
-SIGNAL_WEIGHT, NOISE_WEIGHT = 0.1, 2.0
-"""A narrow kernel can look just like noise. These give noise the benefit of that doubt."""
 HETEROZYGOUS = 0.15
 """The share of heterozygous calls from which lines are not taken for inbred."""
 MOST_UNMARKED = 0.1

@@ -84,7 +84,7 @@ def test_kernel_models_in_a_small_set(heritability):
         truth = (truth - truth[::2].mean()) / truth.std() * np.sqrt(heritability)
         values = truth[::2] + np.random.default_rng(seed).normal(0, np.sqrt(1 - heritability), 80)
         genotypes = simulation.genotypes.select(truth.index)
-        for name in ("gaussian", "exponential", "rkhs", "egblup", "dominance", "gblup"):
+        for name in ("auto", "gaussian", "exponential", "rkhs", "egblup", "dominance", "gblup"):
             found = gs.fit(genotypes, values, model=name).predict(genotypes).set_index("line")
             covered = (found["gebv"] - truth).abs() < 1.645 * np.sqrt(found["pev"])
             rows.append((name, covered[::2].mean(), covered[1::2].mean()))

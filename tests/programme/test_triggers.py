@@ -9,7 +9,6 @@ from types import SimpleNamespace
 
 import dagster as dg
 import pytest
-from servers import free_port, wait_for
 
 import gsplatform as gs
 from gsplatform.assets import triggers
@@ -17,6 +16,7 @@ from gsplatform.assets.instance import COMMAND_TAG, open_instance
 from gsplatform.assets.resources import ProgrammeResource
 from gsplatform.definitions import build_definitions, retraining_settings
 from gsplatform.programme.runner import QUIET
+from servers import free_port, wait_for
 from support import add_settings, model_versions, set_cell, small_simulation
 
 pytestmark = [

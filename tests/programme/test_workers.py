@@ -12,10 +12,10 @@ from importlib.util import find_spec
 
 import pytest
 from pandas.testing import assert_frame_equal
-from servers import free_port, wait_for
 
 import gsplatform as gs
 from gsplatform.assets.instance import open_instance
+from servers import free_port, wait_for
 from support import add_settings, command, small_simulation
 
 pytestmark = pytest.mark.whole
