@@ -52,7 +52,8 @@ def judge_trials(blues: pd.DataFrame, plots: pd.DataFrame, genotypes: Genotypes 
     trusted = [name for name in trials if bayes_factor(ratios[name]) >= PASS_FROM and not slips[name]]
     unmarked = not any(len(trial.markers.lines) for trial in trials.values())
     together = expect([name for name in trials if not slips[name]] if unmarked else trusted)
-    benefits = {name: benefit_of_doubt(trials[name], each) for name, each in expect(list(trials), []).items()}
+    among_all = expect(list(trials), [])
+    benefits = {name: benefit_of_doubt(trials[name], each) for name, each in among_all.items()}
     pooled = bayes_factor(np.sum(list(ratios.values()), axis=0)) + np.mean(list(benefits.values()))
     all_fail = not trusted and not unmarked and pooled < FAIL_BELOW and blues["line"].nunique() >= FEWEST_LINES
 
@@ -61,7 +62,10 @@ def judge_trials(blues: pd.DataFrame, plots: pd.DataFrame, genotypes: Genotypes 
         evidence = bayes_factor(together[name].weigh(trial))
         passes = name in trusted or evidence >= PASS_FROM
         row = _figures(trial, together[name]) | {"evidence": evidence + benefits[name]}
-        rows.append({"trial": name, **row, **_verdict(row, slips[name], passes, all_fail, together[name].share)})
+        # A trial that agrees with its sisters has their list of entries, and shares their fate.
+        agrees = bayes_factor(among_all[name].other_trials(trial.scores)) >= PASS_FROM
+        with_cycle = all_fail and (agrees or row["evidence"] < DOUBTFUL_BELOW)
+        rows.append({"trial": name, **row, **_verdict(row, slips[name], passes, with_cycle, together[name].share)})
     return pd.DataFrame(rows)
 
 
@@ -80,7 +84,7 @@ def _figures(trial: Trial, expected: Expectation) -> dict[str, float]:
     }
 
 
-def _verdict(row: dict[str, float], slip: str | None, passes: bool, all_fail: bool, usual: float) -> dict[str, str]:
+def _verdict(row: dict[str, float], slip: str | None, passes: bool, with_cycle: bool, usual: float) -> dict[str, str]:
     said = {
         "marker_share": "markers explain {:.0%} of its variance" + f" ({usual:.0%} is usual)",
         "replicate_agreement": "its replicates correlate {:.2f}",
@@ -94,7 +98,7 @@ def _verdict(row: dict[str, float], slip: str | None, passes: bool, all_fail: bo
         verdict, reason = PASS, "its values behave like genetics"
     elif row["evidence"] < FAIL_BELOW and row["n_lines"] >= FEWEST_LINES:
         verdict, reason = FAIL, "its values look unrelated to the names"
-    elif all_fail and row["evidence"] < DOUBTFUL_BELOW:
+    elif with_cycle:
         verdict, reason = FAIL, "taken together, the cycle's values look unrelated to the names"
     elif row["evidence"] < DOUBTFUL_BELOW:
         verdict, reason = CANNOT_TELL, f"{DOUBTFUL}, but {row['n_lines']} lines are too few to know"

@@ -19,6 +19,8 @@ from support import (
 )
 from writers import CALLS, WRITERS, write_vcf
 
+pytestmark = pytest.mark.whole
+
 PREDICTIONS = "SELECT line, gebv, reliability, u_bound FROM predictions QUALIFY cycle = max(cycle) OVER () ORDER BY 1"
 
 

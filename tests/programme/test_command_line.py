@@ -10,6 +10,8 @@ import pytest
 
 from support import command, set_cell, small_simulation, write_inputs
 
+pytestmark = pytest.mark.whole
+
 WATCHED = """
 import sys
 from gsplatform.cli.main import main

@@ -23,6 +23,8 @@ from support import (
     write_inputs,
 )
 
+pytestmark = pytest.mark.whole
+
 PLOTS, CALLS = "inputs/trials/plots.csv", "inputs/genotypes/calls.csv"
 PREDICTIONS = "SELECT * FROM predictions ORDER BY ALL"
 

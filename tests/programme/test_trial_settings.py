@@ -8,6 +8,8 @@ import gsplatform as gs
 from gsplatform.simulate.programme import Scheme, simulate
 from support import add_settings, set_cell, write_inputs
 
+pytestmark = pytest.mark.whole
+
 SIMULATION = simulate(Scheme(cycles=1, lines_per_cycle=40, candidates=5, markers=100, traits=2, locations=3), seed=1)
 
 

@@ -6,6 +6,7 @@ import pytest
 import gsplatform as gs
 
 
+@pytest.mark.whole
 def test_rice_runs_from_its_files_as_they_are(shared, tmp_path):
     folder = shared / "data/rice-lsu-pyt"
     programme = gs.Programme.init(tmp_path, genotypes=folder / "PYT_Numeric_wright.csv.gz", trials=folder / "trials")
